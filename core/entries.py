@@ -1,0 +1,64 @@
+"""An indexed image: how it is named, and what is known of it besides its vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha1
+from typing import Any, Literal, Self
+from uuid import NAMESPACE_URL
+
+Scalar = str | int | float | bool
+FieldKind = Literal["text", "integer", "number", "boolean", "date"]
+"""The type of a metadata key. A date is stored as RFC 3339 text in UTC."""
+
+Region = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels of the upright picture at full size."""
+
+_NAMESPACE = NAMESPACE_URL.bytes
+
+
+def point_key(*names: str) -> str:
+    """Return the UUID5 of a canonical URI, or of a source and a row's id.
+
+    It equals `str(uuid.uuid5(NAMESPACE_URL, "\\0".join(names)))`, which takes three times as long.
+    """
+    digits = sha1(_NAMESPACE + "\0".join(names).encode(), usedforsecurity=False).hexdigest()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"{digits[:8]}-{digits[8:12]}-5{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
+
+
+def tile_key(image_key: str, number: int) -> str:
+    """Return the point id of an image's tile. The first tile keeps the image's own."""
+    return point_key(image_key, str(number)) if number else image_key
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An indexed image, or one tile of it."""
+
+    key: str
+    """The point id, unique in the index."""
+    id: str
+    """The table row's own id, or else the URI. A tile's ends in `#xywh=` and its region."""
+    uri: str
+    label: str | None = None
+    metadata: Mapping[str, Scalar] = field(default_factory=dict, hash=False)
+    region: Region | None = None
+    """Where a tile lies in its image."""
+    stamp: str = field(default="", repr=False)
+    """Changes when the image's content does."""
+
+    @classmethod
+    def from_payload(cls, key: str, payload: Mapping[str, Any], **more: Any) -> Self:
+        """Read a point's payload."""
+        uri, region = payload["uri"], payload.get("region")
+        name = payload.get("id") or uri
+        return cls(
+            key,
+            f"{name}#xywh={','.join(map(str, region))}" if region else name,
+            uri,
+            payload.get("label"),
+            payload.get("metadata") or {},
+            tuple(region) if region else None,
+            payload["stamp"],
+            **more,
+        )

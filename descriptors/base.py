@@ -1,0 +1,76 @@
+"""What a descriptor is."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..core.arrays import Array, Floats, State
+from ..core.distances import Values
+from ..core.pixels import Pixels
+
+
+@dataclass(frozen=True)
+class Descriptor(ABC):
+    """A method that turns a picture into a vector.
+
+    A subclass is a frozen dataclass. Its fields (int, float, bool, str or a Literal) are the
+    options that users write as `name:option=value`, and the first line of its docstring is what
+    `lookalike descriptors` shows.
+    """
+
+    version: ClassVar[int] = 1
+    """Raise it when the same picture would give another vector, so that old and new never mix."""
+
+    values: ClassVar[Values] = "histogram"
+    """What the vector holds, which decides the distances that suit it."""
+
+    distances: ClassVar[tuple[str, ...]] = ("chi2",)
+    """The distances that an index prepares for. The first is the default."""
+
+    neural: ClassVar[bool] = False
+    """Whether this is a learned embedding, whose neighbourhoods diffusion may trust further."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The length of the vector."""
+
+    @abstractmethod
+    def describe(self, pixels: Pixels) -> Array:
+        """Return `size` finite numbers for any picture, down to a single pixel."""
+
+    def describe_many(self, pictures: Sequence[Pixels]) -> Floats:
+        """Return one row per picture. Override it where a batch is faster than its parts."""
+        return np.array([self.describe(pixels) for pixels in pictures], np.float32)
+
+    def pinned(self) -> Self:
+        """Return a copy whose options name exactly what they now resolve to, such as a revision."""
+        return self
+
+
+@dataclass(frozen=True)
+class FittedDescriptor(Descriptor):
+    """A descriptor that first learns from a sample of the collection, without labels."""
+
+    sample_size: ClassVar[int] = 500
+    """How many images fit it well."""
+
+    state: State = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @abstractmethod
+    def gather(self, pixels: Pixels) -> Array:
+        """Return the bounded amount that `fit` needs from one picture. Runs on the workers."""
+
+    @abstractmethod
+    def fit(self, gathered: Sequence[Array]) -> State:
+        """Learn from one or more pictures, with the same result for the same pictures."""
+
+    def with_state(self, state: State) -> Self:
+        """Return a copy that is ready to describe."""
+        fitted = copy.copy(self)
+        object.__setattr__(fitted, "state", state)
+        return fitted

@@ -1,0 +1,1 @@
+"""Descriptors that depend on a codebook or a trained model."""

@@ -1,0 +1,1 @@
+"""Descriptors of outline and form."""
