@@ -1,1 +1,30 @@
-"""Qdrant."""
+"""One narrow interface over Qdrant, embedded or a server, and the index's catalog."""
+
+import os
+
+from ..core.errors import UsageError
+from .base import Store
+
+StoreAddress = str | os.PathLike[str] | None
+
+DEFAULT_STORE = ".lookalike"
+DEFAULT_NAME = "images"
+
+
+def open_store(address: StoreAddress = None) -> Store:
+    """Open a folder or a Qdrant URL, by default `LOOKALIKE_STORE` or else `.lookalike`.
+
+    Nothing is created until something is written.
+    """
+    address = os.fspath(address or os.environ.get("LOOKALIKE_STORE") or DEFAULT_STORE)
+    if address.lower().startswith(("http://", "https://")):
+        from .server import ServerStore
+
+        return ServerStore(address)
+    if "://" in address or address.endswith((":6333", ":6334")):
+        raise UsageError(
+            "A store is a local folder, or a URL that starts with http:// or https://."
+        )
+    from .embedded import EmbeddedStore
+
+    return EmbeddedStore(address)

@@ -1,0 +1,137 @@
+"""The distance that one search ranks by: one descriptor's, or several fused."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.distances import Metric
+from ..core.errors import UsageError
+from ..store.base import Fields, Filter, Payload, Points
+from ..store.collection import Collection
+from ..store.index import Index
+
+Weights = Sequence[float] | Mapping[str, float]
+
+Vectors = list[Floats]
+"""Some images' vectors: one (images, size) matrix for each part of a scorer."""
+
+_SCALE_SAMPLE = 256
+
+
+@dataclass(frozen=True)
+class Part:
+    """One descriptor's share in a scorer."""
+
+    collection: Collection
+    distance: str
+    metric: Metric
+    factor: float
+    """What its distances are multiplied by: its weight over their spread, or 1 if it is alone."""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Indexed images with their vectors for every part."""
+
+    keys: list[str]
+    vectors: Vectors
+    payloads: list[Payload]
+    """Empty unless asked for."""
+
+
+class Scorer:
+    """Exact distances between images.
+
+    Fused descriptors are each divided by the spread of their distances within a fixed sample of
+    the index, and then averaged, so that none counts for more because of its units.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        descriptors: str | Iterable[str] | None = None,
+        distance: str | None = None,
+        weights: Weights | None = None,
+    ) -> None:
+        self.index = index
+        shares = _shares(index, index.specs(descriptors), weights)
+        self.parts: list[Part] = []
+        for spec, share in shares.items():
+            collection = index.collection(spec)
+            name = distance or collection.info.distances[0]
+            metric = collection.metric(name)
+            factor = share / _spread(index, collection, name) if len(shares) > 1 else 1.0
+            self.parts.append(Part(collection, name, metric, factor))
+
+    @property
+    def descriptor(self) -> str:
+        """The descriptors' specs, joined by `+`."""
+        return "+".join(part.collection.spec for part in self.parts)
+
+    @property
+    def distance(self) -> str:
+        """The distances' names, joined by `+` where they differ."""
+        return "+".join(dict.fromkeys(part.distance for part in self.parts))
+
+    def pairwise(self, queries: Vectors, gallery: Vectors) -> Floats:
+        """Return the (queries, gallery) matrix of distances."""
+        total = None
+        for part, some, others in zip(self.parts, queries, gallery, strict=True):
+            distances = part.metric.pairwise(some, others)
+            if part.factor != 1:
+                distances *= np.float32(part.factor)
+            total = distances if total is None else np.add(total, distances, out=total)
+        assert total is not None
+        return total
+
+    def fetch(self, keys: Sequence[str]) -> Gallery:
+        """Return those of the images that every part has, in the order given."""
+        return _align(keys, [part.collection.fetch(keys) for part in self.parts])
+
+    def scan(self, fields: Fields = False, where: Filter | None = None) -> Iterator[Gallery]:
+        """Yield the images that every part has, in order of key, a page at a time."""
+        first, *others = self.parts
+        for points in first.collection.scan(fields, where):
+            yield _align(points.keys, [points, *(p.collection.fetch(points.keys) for p in others)])
+
+
+def _align(keys: Sequence[str], found: list[Points]) -> Gallery:
+    # While a run is writing, an image can be in one collection and not yet in another.
+    rows = [{key: row for row, key in enumerate(points.keys)} for points in found]
+    shared = [key for key in keys if all(key in row for row in rows)]
+    payloads = found[0].payloads
+    return Gallery(
+        shared,
+        [
+            points.vectors[[row[key] for key in shared]]
+            for points, row in zip(found, rows, strict=True)
+        ],
+        [payloads[rows[0][key]] for key in shared] if payloads else [],
+    )
+
+
+def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str, float]:
+    if isinstance(weights, Mapping):
+        named = {spec: weight for name, weight in weights.items() for spec in index.specs([name])}
+        if strays := named.keys() - set(specs):
+            raise UsageError(f"There is a weight for {min(strays)}, which is not being searched.")
+        weights = [named.get(spec, 1.0) for spec in specs]
+    given = np.ones(len(specs)) if weights is None else np.asarray(weights, float)
+    if given.shape != (len(specs),):
+        raise UsageError(f"Give one weight for each of {', '.join(specs)}, not {given.size}.")
+    if not (np.isfinite(given).all() and given.min() >= 0 and given.max() > 0):
+        raise UsageError("Weights cannot be negative, and at least one must be above 0.")
+    return {spec: w / given.sum() for spec, w in zip(specs, given.tolist(), strict=True) if w}
+
+
+def _spread(index: Index, collection: Collection, distance: str) -> float:
+    def measure() -> float:
+        sample = collection.sample(_SCALE_SAMPLE)
+        pairs = collection.metric(distance).pairwise(sample, sample)[
+            np.triu_indices(len(sample), 1)
+        ]
+        return float(pairs.std() or pairs.mean() or 1) if pairs.size else 1.0
+
+    return index.remember(("spread", collection.spec, distance), measure)

@@ -1,0 +1,138 @@
+"""The way into an index."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from ..core.arrays import Floats
+from ..core.decoding import ImageLike
+from ..core.entries import Region
+from ..core.errors import UsageError, require_range
+from ..store import DEFAULT_NAME, StoreAddress, open_store
+from ..store.catalog import read_catalog, require_catalog
+from ..store.filters import Where
+from ..store.index import Index
+from .hits import Hit, Hits
+from .queries import Query, query_name, query_vectors
+from .ranking import Ranking, rank
+from .scoring import Scorer, Weights
+
+Rerank = Literal["diffusion"]
+
+
+class Searcher:
+    """Searches one index, always as it is now. It is thread-safe, and never blocks indexing.
+
+    `store` is a folder or a Qdrant URL, by default `LOOKALIKE_STORE` or else `.lookalike`.
+    """
+
+    def __init__(self, store: StoreAddress = None, name: str = DEFAULT_NAME) -> None:
+        self._store = open_store(store)
+        try:
+            self._index = Index(self._store, require_catalog(self._store, name))
+        except BaseException:
+            self.close()
+            raise
+
+    def snapshot(self) -> Index:
+        """Return the index's current generation, for work that must keep to one."""
+        name = self._index.catalog.name
+        catalog = read_catalog(self._store, name) or require_catalog(self._store, name)
+        if catalog.revision != self._index.catalog.revision:
+            self._index = Index(self._store, catalog)
+        return self._index
+
+    def search(
+        self,
+        image: Query,
+        *,
+        descriptors: str | Iterable[str] | None = None,
+        distance: str | None = None,
+        k: int = 10,
+        where: Where | None = None,
+        exact: bool = False,
+        weights: Weights | None = None,
+        region: Region | None = None,
+        like: Sequence[Query] = (),
+        unlike: Sequence[Query] = (),
+        rerank: Rerank | None = None,
+    ) -> Hits:
+        """Return the `k` images nearest to a picture, or to an indexed image given by its id.
+
+        Args:
+            descriptors: Fused if several. By default, all that the index has.
+            distance: By default, each descriptor's own.
+            where: Conditions on labels and metadata, such as `"label=bus"` or `{"year": 2020}`.
+            exact: Scan every stored vector instead of reranking Qdrant's candidates.
+            weights: One per descriptor, or a mapping from descriptor to weight.
+            region: Search by this part of the picture: left, top, width, height.
+            like: Further examples of what is wanted.
+            unlike: Examples of what is not.
+            rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
+        """
+        if isinstance(image, list | tuple):
+            raise UsageError("Give several queries to search_many, or further examples as like=.")
+        return self.search_many(
+            [image],
+            descriptors=descriptors,
+            distance=distance,
+            k=k,
+            where=where,
+            exact=exact,
+            weights=weights,
+            region=region,
+            like=like,
+            unlike=unlike,
+            rerank=rerank,
+        )[0]
+
+    def search_many(
+        self,
+        images: Iterable[Query],
+        *,
+        descriptors: str | Iterable[str] | None = None,
+        distance: str | None = None,
+        k: int = 10,
+        where: Where | None = None,
+        exact: bool = False,
+        weights: Weights | None = None,
+        region: Region | None = None,
+        like: Sequence[Query] = (),
+        unlike: Sequence[Query] = (),
+        rerank: Rerank | None = None,
+    ) -> list[Hits]:
+        """Answer many queries as `search` does, in order, on all cores."""
+        require_range("k", k, 1)
+        index = self.snapshot()
+        scorer = Scorer(index, descriptors, distance, weights)
+        images = list(images)
+        rankings = rank(
+            scorer, query_vectors(scorer, images, region), k, index.filter(where), exact
+        )
+        return [_hits(scorer, *pair) for pair in zip(rankings, images, strict=True)]
+
+    def describe(self, image: ImageLike, descriptor: str) -> Floats:
+        """Return a picture's vector under the index's settings and fitted state."""
+        scorer = Scorer(self.snapshot(), [descriptor])
+        if len(scorer.parts) > 1:
+            raise UsageError(f"{descriptor} names several descriptors. Choose one.")
+        return query_vectors(scorer, [image])[0][0]
+
+    def close(self) -> None:
+        """Release the store."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _hits(scorer: Scorer, ranking: Ranking, query: Query) -> Hits:
+    payloads = scorer.parts[0].collection.payloads(ranking.keys)
+    hits = (
+        Hit.from_payload(key, payloads[key], distance=distance)
+        for key, distance in zip(ranking.keys, ranking.distances.tolist(), strict=True)
+        if key in payloads
+    )
+    return Hits(hits, query_name(query))

@@ -1,0 +1,189 @@
+"""The one narrow interface over Qdrant."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.spaces import NativeMetric
+
+Payload = dict[str, Any]
+Filter = Mapping[str, Any]
+"""A filter in the JSON form of Qdrant's REST API."""
+
+Fields = bool | list[str]
+"""The payload keys to return: all, none, or those listed."""
+
+GRAPH_FROM = 50_000
+"""Below this many points a scan is as quick as a graph, which costs minutes to build."""
+
+GRAPH_LINKS = 16
+GRAPH_BUILD_BREADTH = 100
+GRAPH_SEARCH_BREADTH = 128
+
+SCAN_FILTERED_BELOW = 20_000
+"""A filter that keeps fewer points than this is scanned, since it would cut the graph apart."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How Qdrant keeps a collection. It changes speed and memory, not the distances reported."""
+
+    shards: int = 1
+    replicas: int = 1
+    on_disk: bool = False
+    quantize: bool = False
+
+
+@dataclass(frozen=True)
+class Points:
+    """Points as parallel sequences. What was not asked for is empty."""
+
+    keys: list[str]
+    vectors: Floats
+    payloads: list[Payload]
+    scores: Floats
+    """The native distance from the query, for the points that `nearest` returns."""
+
+    @classmethod
+    def from_records(cls, records: Sequence[Any], space: str | None, fields: Fields) -> Self:
+        """Convert what either Qdrant library returns."""
+        scored = records and hasattr(records[0], "score")
+        return cls(
+            [str(record.id) for record in records],
+            np.array([record.vector[space] for record in records] if space else [], np.float32),
+            [record.payload for record in records] if fields else [],
+            np.array([record.score for record in records] if scored else [], np.float32),
+        )
+
+
+class Store(ABC):
+    """Collections of points with named vectors. Every method is thread-safe.
+
+    A write that returns has reached the write-ahead log. Failures are `StoreError`.
+    """
+
+    shared: ClassVar[bool]
+    """Whether many processes can use it at once, so that workers push their own vectors."""
+
+    address: str
+    """An absolute folder or a URL. It never holds a secret."""
+
+    @abstractmethod
+    def collections(self) -> list[str]:
+        """List the collections, creating nothing."""
+
+    @abstractmethod
+    def create(
+        self, collection: str, size: int, spaces: Mapping[str, NativeMetric], layout: Layout
+    ) -> None:
+        """Create a collection with one named vector per space, unless it exists."""
+
+    @abstractmethod
+    def drop(self, collection: str) -> None:
+        """Delete a collection, if it exists."""
+
+    @abstractmethod
+    def upsert(
+        self,
+        collection: str,
+        keys: Sequence[str],
+        vectors: Mapping[str, Floats],
+        payloads: Sequence[Payload],
+    ) -> None:
+        """Write whole points. `vectors` holds one matrix per space."""
+
+    @abstractmethod
+    def update_payloads(self, collection: str, changes: Mapping[str, Payload]) -> None:
+        """Replace the given top-level keys in the payloads of existing points."""
+
+    @abstractmethod
+    def delete(self, collection: str, keys: Sequence[str]) -> None:
+        """Delete those of the points that exist."""
+
+    @abstractmethod
+    def fetch(
+        self, collection: str, keys: Sequence[str], space: str | None = None, fields: Fields = False
+    ) -> Points:
+        """Return those of the points that exist, in any order."""
+
+    @abstractmethod
+    def page(
+        self,
+        collection: str,
+        start: str | None,
+        limit: int,
+        space: str | None = None,
+        fields: Fields = False,
+        where: Filter | None = None,
+    ) -> tuple[Points, str | None]:
+        """Return points in order of key from `start`, and the key that the next page starts at."""
+
+    @abstractmethod
+    def nearest(
+        self,
+        collection: str,
+        using: str,
+        queries: Floats,
+        limit: int,
+        space: str | None = None,
+        where: Filter | None = None,
+        exact: bool = False,
+    ) -> list[Points]:
+        """Return each query's nearest points in the space `using`, with their vectors in `space`."""
+
+    @abstractmethod
+    def count(self, collection: str, where: Filter | None = None) -> int:
+        """Count exactly."""
+
+    @abstractmethod
+    def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
+        """Make filters on these payload paths quick. A schema is one of Qdrant's type names."""
+
+    @abstractmethod
+    def wants_graph(self, collection: str) -> bool:
+        """Whether enough points lie outside the search graph for `build_graph` to pay."""
+
+    @abstractmethod
+    def build_graph(self, collection: str) -> None:
+        """Bring the search graph up to date."""
+
+    @abstractmethod
+    def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
+        """Wait to become the only writer of an index. The value raises once that no longer holds."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release files and connections."""
+
+    def scan(
+        self,
+        collection: str,
+        space: str | None = None,
+        fields: Fields = False,
+        where: Filter | None = None,
+        page_size: int = 2048,
+    ) -> Iterator[Points]:
+        """Yield every point in order of key, a page at a time."""
+        start = None
+        while True:
+            points, start = self.page(collection, start, page_size, space, fields, where)
+            if points.keys:
+                yield points
+            if start is None:
+                return
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def scan_threshold_kb(size: int) -> int:
+    """`SCAN_FILTERED_BELOW` in Qdrant's unit, kilobytes of vectors."""
+    return max(10, SCAN_FILTERED_BELOW * size * 4 // 1024)

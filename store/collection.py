@@ -1,0 +1,144 @@
+"""One descriptor's vectors in a store: mapped into search spaces going in, and back coming out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core import whitening
+from ..core.arrays import Floats, State
+from ..core.distances import Metric, build_metric, find_distance, require_suitable
+from ..core.errors import StoreError
+from ..core.spaces import EUCLID, Space
+from ..descriptors.base import Descriptor, FittedDescriptor
+from ..descriptors.specs import parse_descriptor
+from .base import Fields, Filter, Payload, Points, Store
+from .catalog import CollectionInfo
+from .documents import read_arrays
+
+SCALE_PREFIX = "scale."
+"""In a collection's fitted state, what marks a distance's whitening among the descriptor's own."""
+
+
+class Encoding:
+    """How pictures become a collection's points. It needs no store, so workers can have it."""
+
+    def __init__(self, spec: str, info: CollectionInfo, state: State) -> None:
+        self.spec, self.info, self.state = spec, info, state
+
+    def __reduce__(self) -> tuple[type["Encoding"], tuple[str, CollectionInfo, State]]:
+        return Encoding, (self.spec, self.info, self.state)
+
+    @cached_property
+    def descriptor(self) -> Descriptor:
+        """The descriptor as it was when the index was built."""
+        descriptor = parse_descriptor(self.info.pinned)
+        if descriptor.version != self.info.version:
+            raise StoreError(
+                f"The index holds version {self.info.version} of {self.spec}, and version "
+                f"{descriptor.version} is installed. Run `lookalike reindex --rebuild`."
+            )
+        if isinstance(descriptor, FittedDescriptor):
+            return descriptor.with_state(self.state)
+        return descriptor
+
+    @cached_property
+    def spaces(self) -> dict[str, Space]:
+        """The named vectors. The first is the canonical one, which exact distances come from."""
+        values = self.descriptor.values
+        metrics = (
+            build_metric(name, values, self.state.get(SCALE_PREFIX + name))
+            for name in self.info.distances
+        )
+        spaces = [metric.space for metric in metrics if metric.space]
+        canonical = next((space for space in spaces if space.inverse), EUCLID)
+        return {space.name: space for space in [canonical, *spaces]}
+
+    @cached_property
+    def canonical(self) -> Space:
+        """The space that vectors are read back from."""
+        return next(iter(self.spaces.values()))
+
+    def encode(self, vectors: Floats) -> dict[str, Floats]:
+        """Map vectors into every space."""
+        return {name: space.forward(vectors) for name, space in self.spaces.items()}
+
+    def decode(self, mapped: Floats) -> Floats:
+        """Map vectors back from the canonical space."""
+        assert self.canonical.inverse
+        return self.canonical.inverse(mapped.reshape(-1, self.info.size))
+
+    def as_stored(self, vectors: Floats) -> Floats:
+        """Round vectors as the store does, so that an indexed image is at 0 from itself."""
+        return self.decode(self.canonical.forward(np.asarray(vectors, np.float32)))
+
+
+class Collection(Encoding):
+    """Reads one collection. The vectors that it returns are the descriptor's own."""
+
+    def __init__(self, store: Store, spec: str, info: CollectionInfo) -> None:
+        state = read_arrays(store, state_name(info.name)) if info.fitted_on else {}
+        super().__init__(spec, info, state)
+        self.store = store
+        self._metrics: dict[str, Metric] = {}
+
+    def metric(self, distance: str) -> Metric:
+        """Ready a distance. Its `space` is None unless this collection stores it."""
+        if distance not in self._metrics:
+            require_suitable(distance, self.descriptor.values, self.spec)
+            fitted = self.state.get(SCALE_PREFIX + distance)
+            if fitted is None and (fit := find_distance(distance).fit):
+                sample = self.sample(whitening.SAMPLE_SIZE)
+                fitted = fit(sample if len(sample) else np.zeros((1, self.info.size), np.float32))
+            metric = build_metric(distance, self.descriptor.values, fitted)
+            stored = metric.space and metric.space.name in self.spaces
+            self._metrics[distance] = metric if stored else replace(metric, space=None)
+        return self._metrics[distance]
+
+    def sample(self, count: int) -> Floats:
+        """The vectors with the lowest keys: a random sample, and the same one every time."""
+        points, _ = self.store.page(self.info.name, None, count, self.canonical.name)
+        return self.decode(points.vectors)
+
+    def scan(self, fields: Fields = False, where: Filter | None = None) -> Iterator[Points]:
+        """Yield every vector in order of key, a page at a time."""
+        page_size = max(64, min(2048, (1 << 20) // self.info.size))
+        for points in self.store.scan(
+            self.info.name, self.canonical.name, fields, where, page_size
+        ):
+            yield self._decoded(points)
+
+    def fetch(self, keys: Sequence[str]) -> Points:
+        """Return the vectors of those of the keys that exist, in any order."""
+        return self._decoded(self.store.fetch(self.info.name, keys, self.canonical.name))
+
+    def payloads(self, keys: Sequence[str]) -> dict[str, Payload]:
+        """Return the payloads of those of the keys that exist."""
+        points = self.store.fetch(self.info.name, keys, fields=True)
+        return dict(zip(points.keys, points.payloads, strict=True))
+
+    def nearest(
+        self,
+        space: Space,
+        queries: Floats,
+        limit: int,
+        where: Filter | None = None,
+        *,
+        with_vectors: bool = True,
+        exact: bool = False,
+    ) -> list[Points]:
+        """Return each query's nearest points by a space's native metric, nearest first."""
+        returned = self.canonical.name if with_vectors else None
+        answers = self.store.nearest(
+            self.info.name, space.name, space.forward(queries), limit, returned, where, exact
+        )
+        return list(map(self._decoded, answers))
+
+    def _decoded(self, points: Points) -> Points:
+        return Points(points.keys, self.decode(points.vectors), points.payloads, points.scores)
+
+
+def state_name(collection: str) -> str:
+    """The name under which a collection's fitted arrays are kept."""
+    return f"{collection}/state"

@@ -1,0 +1,144 @@
+"""From `label=bus`, `year=2019..2021` or `{"label": ["bus", "horse"]}` to Qdrant's filters."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from ..core.entries import FieldKind
+from ..core.errors import UsageError, unknown
+from .base import Filter
+
+Where = str | Iterable[str] | Mapping[str, Any]
+"""Conditions that must all hold: texts such as `"size>=3"`, or keys with a value or several."""
+
+FieldKinds = Mapping[str, list[FieldKind]]
+
+_BUILT_IN: FieldKinds = {"label": ["text"], "source": ["text"]}
+_CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
+_BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_SCHEMAS = {
+    "text": "keyword",
+    "integer": "integer",
+    "number": "float",
+    "boolean": "bool",
+    "date": "datetime",
+}
+_EXAMPLES = {
+    "text": "text, which has no order",
+    "integer": "numbers",
+    "number": "numbers",
+    "boolean": "true or false",
+    "date": "dates, such as 2024-05-31 or 2024-05-31T12:00",
+}
+
+
+def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
+    """Build the filter, comparing each key as the kind of value that it holds."""
+    if not where:
+        return None
+    fields = {**fields, **_BUILT_IN}
+    if isinstance(where, Mapping):
+        conditions = [(key, "=", _several(value)) for key, value in where.items()]
+    else:
+        conditions = list(map(_split, [where] if isinstance(where, str) else where))
+    clauses: dict[str, list[Filter]] = {}
+    for given, operator, values in conditions:
+        key = _known_key(given, fields)
+        tests = [test for value in values for test in _tests(key, fields[key], operator, value)]
+        clause = "must_not" if operator == "!=" else "must"
+        clauses.setdefault(clause, []).append(tests[0] if len(tests) == 1 else {"should": tests})
+    return clauses
+
+
+def payload_schemas(fields: FieldKinds) -> dict[str, str]:
+    """Qdrant's type for each payload path that a filter can name."""
+    return {
+        _path(key): _SCHEMAS["number" if "number" in kinds else kinds[0]]
+        for key, kinds in {**fields, **_BUILT_IN}.items()
+    }
+
+
+def _path(key: str) -> str:
+    if key in _BUILT_IN:
+        return key
+    return f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
+
+
+def _known_key(given: str, fields: FieldKinds) -> str:
+    matches = [key for key in fields if key.casefold() == str(given).casefold()]
+    if given not in fields and len(matches) != 1:
+        raise unknown("filter key", given, sorted(fields))
+    return given if given in fields else matches[0]
+
+
+def _several(value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple | set | frozenset | range) else [value]
+    if not values or None in values:
+        raise UsageError(f"A filter needs a value to compare with, not {value!r}.")
+    return values
+
+
+def _split(condition: str) -> tuple[str, str, list[Any]]:
+    match = _CONDITION.fullmatch(condition)
+    if not match or not match[3]:
+        raise UsageError(
+            f"Cannot read the filter {condition!r}. Write KEY=VALUE, KEY=A,B, KEY=LOW..HIGH, or "
+            "compare with !=, <, <=, > or >=."
+        )
+    key, operator, text = match.groups()
+    if operator in _BOUNDS:
+        return key, operator, [text]
+    values = next(csv.reader([text], skipinitialspace=True))
+    return key, operator, [value.strip() for value in values]
+
+
+def _tests(key: str, kinds: list[FieldKind], operator: str, value: Any) -> list[Filter]:
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    tests = []
+    for kind in kinds:
+        try:
+            tests.append({"key": _path(key), **_test(kind, operator, text)})
+        except (ValueError, KeyError, OverflowError):
+            continue
+    if not tests:
+        raise UsageError(f"Cannot test {key} {operator} {text!r}: it holds {_EXAMPLES[kinds[0]]}.")
+    return tests
+
+
+def _test(kind: FieldKind, operator: str, text: str) -> Filter:
+    bound = _BOUNDS.get(operator)
+    if kind in ("text", "boolean"):
+        if bound:
+            raise ValueError
+        value = _BOOLEANS[text.lower()] if kind == "boolean" else _valid(text)
+        return {"match": {"value": value}}
+    # A range holds floats, which cannot tell large integers apart.
+    if kind == "integer" and not bound and re.fullmatch(r"-?\d+", text) and abs(int(text)) < 2**63:
+        return {"match": {"value": int(text)}}
+    low, dots, high = text.partition("..")
+    ends = {bound: text} if bound else {"gte": low, "lte": high if dots else low}
+    limit = _date_limit if kind == "date" else _number_limit
+    if limits := dict(limit(side, end.strip()) for side, end in ends.items() if end.strip()):
+        return {"range": limits}
+    raise ValueError
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _number_limit(side: str, text: str) -> tuple[str, float | str]:
+    if not math.isfinite(number := float(text)):
+        raise ValueError
+    return side, number
+
+
+def _date_limit(side: str, text: str) -> tuple[str, float | str]:
+    moment = datetime.fromisoformat(text)
+    if len(text) <= len("2024-05-31") and side in ("lte", "gt"):  # A bare date is the whole day.
+        side, moment = {"lte": "lt", "gt": "gte"}[side], moment + timedelta(days=1)
+    return side, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
