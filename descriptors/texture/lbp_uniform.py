@@ -1,0 +1,57 @@
+"""Uniform local binary patterns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array, Bytes, Floats
+from ...core.pixels import Pixels
+from ..base import Descriptor
+from .lbp import lbp_codes, lbp_histogram
+
+UNIFORM_SIZE = 59
+
+
+def rotated(code: int, steps: int) -> int:
+    """Turn a code's ring of bits by `steps` eighths of a circle."""
+    return (code << steps | code >> 8 - steps) & 255
+
+
+def _uniform_bins() -> Bytes:
+    runs = [rotated(2**ones - 1, steps) for ones in range(1, 8) for steps in range(8)]
+    bins = np.full(256, UNIFORM_SIZE - 1, np.uint8)
+    bins[[*runs, 0, 255]] = np.arange(UNIFORM_SIZE - 1)
+    return bins
+
+
+UNIFORM_BINS = _uniform_bins()
+"""Each code's bin: 8·(ones − 1) + rotation for a run of 1 to 7 ones, then none, all, the rest."""
+
+
+@dataclass(frozen=True)
+class UniformLBP(Descriptor):
+    """Fine texture as edges, corners and spots: the 58 commonest binary patterns.
+
+    The `lbp` histogram, with one bin for each code whose ring of bits changes at most twice and
+    one for all the others (Ojala, Pietikäinen and Mäenpää, 2002).
+
+    Choose it in place of `lbp` for a large collection or for small pictures: it is a quarter of
+    the size, and leaves fewer bins to noise.
+    """
+
+    @property
+    def size(self) -> int:
+        return UNIFORM_SIZE
+
+    def describe(self, pixels: Pixels) -> Floats:
+        return merged_histogram(pixels.grey, UNIFORM_BINS)
+
+
+def merged_histogram(image: Array, bins: Array) -> Floats:
+    """Return the LBP histogram, with each code counted in `bins[code]`."""
+    return np.bincount(bins, lbp_histogram(image)).astype(np.float32)
+
+
+def uniform_codes(image: Array) -> Bytes:
+    """Return the uniform bin, 0 to 58, of each of the (rows − 2, columns − 2) windows."""
+    return UNIFORM_BINS.take(lbp_codes(image))

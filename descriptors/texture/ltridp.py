@@ -1,0 +1,71 @@
+"""Local tri-directional patterns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Bytes, Floats
+from ...core.compiled import kernel
+from ...core.pixels import Pixels
+from ..base import Descriptor
+from .window import empty_codes, pack, pattern_histograms, windows
+
+
+@dataclass(frozen=True)
+class LTriDP(Descriptor):
+    """Fine texture: how each neighbour compares with the centre and the two beside it.
+
+    In every 3×3 window, t_i counts how many of I_(i−1), I_(i+1) and Ic exceed I_i. Three 256-bin
+    histograms follow, of the codes with these bits (Verma and Raman, 2016):
+
+        t_i = 1
+        t_i = 2
+        (I_(i−1) − Ic)² + (I_(i+1) − Ic)² ≥ (I_(i−1) − I_i)² + (I_(i+1) − I_i)²
+
+    Choose it for texture in photographs, beside a colour descriptor. It tells a little more apart
+    than `lbp`, at three times the size.
+    """
+
+    distances = ("chi2", "d1")
+
+    @property
+    def size(self) -> int:
+        return 768
+
+    def describe(self, pixels: Pixels) -> Floats:
+        return pattern_histograms(_patterns, pixels.grey)
+
+
+@kernel
+def _nearer(before: int, own: int, after: int, centre: int) -> bool:
+    # The difference of the two sums of squares factors as 2·(own − centre)·excess, so its sign
+    # needs no product, and 16 bits are enough.
+    excess = np.int16(before + after - own - centre)
+    return bool(((own <= centre) | (excess >= 0)) & ((own >= centre) | (excess <= 0)))
+
+
+@kernel
+def _patterns(grey: Bytes) -> Bytes:
+    codes, flat = empty_codes(grey, 3)
+    centres, r1, r2, r3, r4, r5, r6, r7, r8 = windows(grey)
+    for x in range(len(centres)):
+        c = centres[x]
+        i1, i2, i3, i4, i5, i6, i7, i8 = r1[x], r2[x], r3[x], r4[x], r5[x], r6[x], r7[x], r8[x]
+        before = pack(i1 < i8, i2 < i1, i3 < i2, i4 < i3, i5 < i4, i6 < i5, i7 < i6, i8 < i7)
+        after = pack(i1 < i2, i2 < i3, i3 < i4, i4 < i5, i5 < i6, i6 < i7, i7 < i8, i8 < i1)
+        inward = pack(i1 < c, i2 < c, i3 < c, i4 < c, i5 < c, i6 < c, i7 < c, i8 < c)
+        # All eight counts at once: where the three bits differ, t is 1 if odd and else 2.
+        mixed, odd = (before ^ after) | (before ^ inward), before ^ after ^ inward
+        flat[0, x] = mixed & odd
+        flat[1, x] = mixed & ~odd
+        flat[2, x] = pack(
+            _nearer(i8, i1, i2, c),
+            _nearer(i1, i2, i3, c),
+            _nearer(i2, i3, i4, c),
+            _nearer(i3, i4, i5, c),
+            _nearer(i4, i5, i6, c),
+            _nearer(i5, i6, i7, c),
+            _nearer(i6, i7, i8, c),
+            _nearer(i7, i8, i1, c),
+        )
+    return codes
