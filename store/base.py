@@ -134,7 +134,7 @@ class Store(ABC):
         where: Filter | None = None,
         exact: bool = False,
     ) -> list[Points]:
-        """Return each query's nearest points in the space `using`, with their vectors in `space`."""
+        """Return each query's nearest points in the space `using`, with vectors from `space`."""
 
     @abstractmethod
     def count(self, collection: str, where: Filter | None = None) -> int:
@@ -154,7 +154,7 @@ class Store(ABC):
 
     @abstractmethod
     def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
-        """Wait to become the only writer of an index. The value raises once that no longer holds."""
+        """Wait to become an index's only writer. Calling the value raises if that has ended."""
 
     @abstractmethod
     def close(self) -> None:
