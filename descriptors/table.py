@@ -29,6 +29,9 @@ DESCRIPTORS = {
     "qcvq": "lookalike.descriptors.learned.qcvq:QCVQ",
     "surf-bow": "lookalike.descriptors.learned.surf_bow:SurfWords",
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
+    "dinov2": "lookalike.descriptors.learned.neural:DINOv2",
+    "huggingface": "lookalike.descriptors.learned.neural:HuggingFaceModel",
+    "column": "lookalike.descriptors.learned.column:Column",
 }
 
 SETS = {
