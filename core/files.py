@@ -1,15 +1,188 @@
-"""Fetching the bytes behind a URI."""
+"""Fetching the bytes behind a URI: a local file, an fsspec URL, or a row of a Parquet shard."""
 
+import os
+import posixpath
+import re
+import stat
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from hashlib import sha1
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from .errors import MissingFileError, ReadError
+from .deadlines import ahead, attempt, within
+from .errors import ReadError
+from .remote import fetch, filesystem, remote_stamp
+from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
+
+__all__ = [
+    "DEADLINE",
+    "MAX_BYTES",
+    "canonical_uri",
+    "content_stamp",
+    "file_stamp",
+    "first_bytes",
+    "local_stamp",
+    "read_bytes",
+    "read_many",
+]
+
+MAX_BYTES = 2_000_000_000
+DEADLINE = 120.0
+"""Seconds allowed for one remote read, unless the caller gives its own."""
+
+# Without O_NONBLOCK, opening a FIFO waits for a writer.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORK_MOUNT = re.compile(
+    rb"^\S+ (\S+) (?:nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|9p|fuse(?:\.\S+)?) ", re.MULTILINE
+)
+_this_thread = threading.local()
 
 
 def read_bytes(uri: str) -> bytes:
-    """Read a local file."""
+    """Read one image's bytes."""
+    if local_path(uri) is None or embedded_row(uri) or uri.startswith("~"):
+        outcome = next(read_many([canonical_uri(uri)], DEADLINE))
+    else:
+        outcome = attempt(partial(_read_file, uri, DEADLINE))
+    if isinstance(outcome, ReadError):
+        raise outcome
+    return outcome
+
+
+def read_many(uris: Iterable[str], deadline: float) -> Iterator[bytes | ReadError]:
+    """Read canonical URIs in order, giving each read that can hang `deadline` seconds.
+
+    Files on local disks are read when asked for. URLs and files on network mounts are read ahead.
+    """
+    mounts = _network_mounts()
+
+    def is_far(uri: str) -> bool:
+        path = local_path(uri)
+        return path is None or path.startswith(mounts)
+
+    def route(uri: str) -> tuple[bool, tuple[str, str] | None]:
+        row = embedded_row(uri)
+        return is_far(uri), row and (row.shard, row.column)
+
+    for (far, column), run in groupby(uris, route):
+        if column:
+            rows = [row for uri in run if (row := embedded_row(uri))]
+            yield from _read_rows(rows, far, deadline)
+        elif far:
+            yield from ahead(partial(_read_file, deadline=deadline), run, deadline)
+        else:
+            yield from (attempt(partial(_read_file, uri, deadline)) for uri in run)
+
+
+def first_bytes(uri: str, size: int) -> bytes:
+    """Read the start of a file. Errors are the file system's own."""
+    if (path := local_path(uri)) is None:
+        return fetch(uri, size, DEADLINE)
+    return _read_local(path, size)
+
+
+def content_stamp(data: bytes) -> str:
+    """Return the change stamp of embedded bytes."""
+    return sha1(data, usedforsecurity=False).hexdigest()[:20]
+
+
+def local_stamp(status: os.stat_result) -> str:
+    """Return the change stamp of a local file."""
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def file_stamp(uri: str) -> str:
+    """Look up the change stamp of any file. Errors are the file system's own."""
+    if (path := local_path(uri)) is not None:
+        return local_stamp(os.stat(path))
+    files, path = filesystem(uri)
+    return remote_stamp(files.info(path))
+
+
+def _read_file(uri: str, deadline: float) -> bytes:
+    if (path := local_path(uri)) is not None:
+        return _read_local(path)
+    data = fetch(uri, MAX_BYTES + 1, deadline)
+    _require_small(len(data))
+    return data
+
+
+def _read_local(path: str, size: int | None = None) -> bytes:
+    descriptor = os.open(path, _OPEN_FLAGS)
     try:
-        return Path(uri).read_bytes()
-    except FileNotFoundError:
-        raise MissingFileError("no such file") from None
-    except OSError as error:
-        raise ReadError(error.strerror or str(error)) from error
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            is_folder = stat.S_ISDIR(status.st_mode)
+            raise ReadError("a folder, not a file" if is_folder else "not a regular file")
+        size = status.st_size if size is None else size
+        _require_small(size)
+        data = os.read(descriptor, size)
+        while len(data) < size and (more := os.read(descriptor, size - len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def _require_small(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ReadError(f"the file is over the limit of {MAX_BYTES:,} bytes")
+
+
+def _network_mounts() -> tuple[str, ...]:
+    """The folders where a read may wait on a server. Only Linux tells."""
+    try:
+        table = _MOUNTS.read_bytes()
+    except OSError:
+        return ()
+    points = (point.replace(rb"\040", b" ") for point in _NETWORK_MOUNT.findall(table))
+    return tuple(f"{os.fsdecode(point)}/" for point in points)
+
+
+def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[bytes | ReadError]:
+    """Read rows of one column, going on from where this thread's last task left off."""
+    from .shards import Cursor
+
+    def call(function: Callable[[], Any]) -> Any:
+        return within(deadline, function) if far else function()
+
+    def cursor_at_hand() -> Cursor:
+        name = shard, column, call(partial(file_stamp, shard))
+        if getattr(_this_thread, "name", None) != name:
+            _this_thread.cursor = call(partial(Cursor, shard, column))
+            _this_thread.name = name
+        return _this_thread.cursor
+
+    def value_of(cursor: Cursor, row: int) -> Any:
+        while not cursor.holds(row):
+            call(partial(cursor.step_towards, row))
+        return cursor.value(row)
+
+    shard, column, _ = rows[0]
+    cursor = attempt(cursor_at_hand)
+    for row in rows:
+        value = cursor
+        if not isinstance(cursor, ReadError):
+            value = attempt(partial(value_of, cursor, row.row))
+        if isinstance(value, ReadError):
+            # The rows after it would each repeat the same failing, or hanging, read.
+            cursor, _this_thread.name = value, None
+            yield value
+        else:
+            yield attempt(partial(_embedded_bytes, value, shard, deadline))
+
+
+def _embedded_bytes(value: Any, shard: str, deadline: float) -> bytes:
+    if isinstance(value, dict):
+        # Hugging Face leaves out the bytes of an image that it knows by its path.
+        if value.get("bytes") is None and (path := value.get("path")):
+            uri = path if "://" in path else posixpath.join(posixpath.dirname(shard), path)
+            return within(deadline, partial(_read_file, uri, deadline))
+        value = value.get("bytes")
+    if not isinstance(value, bytes):
+        raise ReadError("the row holds no image")
+    return value

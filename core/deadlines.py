@@ -1,0 +1,84 @@
+"""Calls that may hang, made on threads that never keep the process from exiting."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Generic, TypeVar
+
+from .errors import MissingFileError, ReadError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WINDOW = 16
+"""How many calls `ahead` keeps in flight."""
+
+
+class _Call(Generic[Result]):
+    _outcome: Result | ReadError
+
+    def __init__(self, function: Callable[[], Result], deadline: float) -> None:
+        self._deadline = deadline
+        self._expiry = time.monotonic() + deadline
+        self._done = threading.Event()
+        threading.Thread(target=self._run, args=(function,), daemon=True).start()
+
+    def _run(self, function: Callable[[], Result]) -> None:
+        self._outcome = attempt(function)
+        self._done.set()
+
+    def outcome(self) -> Result | ReadError:
+        if self._done.wait(min(self._expiry - time.monotonic(), threading.TIMEOUT_MAX)):
+            return self._outcome
+        return ReadError(f"no answer within {self._deadline:g} seconds")
+
+
+def attempt(function: Callable[[], Result]) -> Result | ReadError:
+    """Make a call on this thread, and return its failure rather than raise it."""
+    try:
+        return function()
+    except Exception as error:  # Each of fsspec's backends has its own types.
+        return read_error(error)
+
+
+def within(deadline: float, function: Callable[[], Result]) -> Result:
+    """Make a call, raising ReadError if it fails or takes over `deadline` seconds."""
+    outcome = _Call(function, deadline).outcome()
+    if isinstance(outcome, ReadError):
+        raise outcome
+    return outcome
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], deadline: float
+) -> Iterator[Result | ReadError]:
+    """Map a function over items in order, with the next few calls already under way."""
+    calls: deque[_Call[Result]] = deque()
+    for item in items:
+        calls.append(_Call(partial(function, item), deadline))
+        if len(calls) >= WINDOW:
+            yield calls.popleft().outcome()
+    while calls:
+        yield calls.popleft().outcome()
+
+
+def read_error(error: Exception) -> ReadError:
+    """Put a file system's error as a short cause."""
+    if isinstance(error, ReadError):
+        return error
+    # fsspec reports an HTTP server that is down or refuses as a missing file.
+    cause = error.__cause__
+    if isinstance(error, FileNotFoundError) and type(cause).__module__.startswith("aiohttp"):
+        assert isinstance(cause, Exception)
+        return read_error(cause)
+    status = getattr(error, "status", None)
+    if isinstance(error, FileNotFoundError | NotADirectoryError) or status in (404, 410):
+        return MissingFileError("no such file")
+    if isinstance(status, int):
+        return ReadError(f"the server answered with HTTP status {status}")
+    if isinstance(error, TimeoutError):
+        return ReadError("no answer within the deadline")
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return ReadError(" ".join(str(text).split()))

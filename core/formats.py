@@ -1,0 +1,157 @@
+"""Recognising a picture by its first bytes, and reading its header with Pillow.
+
+Pillow's own `open` is not used: it would try every plugin, among them those that run Ghostscript,
+and import them all to find a rare one.
+"""
+
+import io
+import re
+import struct
+import threading
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from PIL import Image, ImageFile, JpegImagePlugin
+
+from .errors import ImageError
+
+MAX_PIXELS = 250_000_000
+SIGNATURE_SIZE = 32
+"""How many first bytes `picture_format` needs."""
+
+_SIGNATURES = re.compile(
+    rb"(?P<JPEG>\xff\xd8\xff)"
+    rb"|(?P<PNG>\x89PNG\r\n\x1a\n)"
+    rb"|(?P<WebP>RIFF.{4}WEBP)"
+    rb"|(?P<TIFF>II[*+]\0|MM\0[*+])"
+    rb"|(?P<GIF>GIF8[79]a)"
+    rb"|(?P<BMP>BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
+    rb"|(?P<PNM>P[1-6f]\s+[#\d])"
+    rb"|(?P<AVIF>.{4}ftyp(?:avi[fs]|m[is]f1.{4,16}avi[fs]))"
+    rb"|(?P<HEIC>.{4}ftyp(?:he[iv][cxms]|m[is]f1))"
+    rb"|(?P<JPEG2000>\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51)",
+    re.DOTALL,
+)
+_READERS = {
+    "PNG": ("PIL.PngImagePlugin", "PngImageFile"),
+    "WebP": ("PIL.WebPImagePlugin", "WebPImageFile"),
+    "TIFF": ("PIL.TiffImagePlugin", "TiffImageFile"),
+    "GIF": ("PIL.GifImagePlugin", "GifImageFile"),
+    "BMP": ("PIL.BmpImagePlugin", "BmpImageFile"),
+    "PNM": ("PIL.PpmImagePlugin", "PpmImageFile"),
+    "AVIF": ("PIL.AvifImagePlugin", "AvifImageFile"),
+    "HEIC": ("pi_heif", "HeifImageFile"),
+    "JPEG2000": ("PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
+}
+_ORIENTATION_TAG = 0x0112
+
+
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Skip parsing the whole EXIF block, which is slow and warns when it is damaged."""
+
+
+class _PillowSettings:
+    """Holds Pillow's two global safeguards at our values for as long as any thread decodes.
+
+    Its pixel limit is below a phone's largest photo, and much machine-learning code tells it to
+    accept truncated files.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = MAX_PIXELS, False
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = self._theirs
+
+
+pillow_settings = _PillowSettings()
+
+
+def picture_format(data: bytes) -> str | None:
+    """Name the supported format that these bytes begin, if any."""
+    match = _SIGNATURES.match(data, 0, SIGNATURE_SIZE)
+    return match.lastgroup if match else None
+
+
+def open_picture(data: bytes) -> Image.Image:
+    """Read a file's header, leaving its first frame to be loaded."""
+    name = picture_format(data)
+    if name is None:
+        raise ImageError("not an image in a supported format" if data else "the file is empty")
+    try:
+        picture = _reader(name)(io.BytesIO(data))
+    except SyntaxError as error:
+        if name == "TIFF" and str(error) == "unknown pixel mode":
+            return _open_deep_tiff(data)
+        raise ImageError(f"the {name} header is damaged, cut short or unsupported") from error
+    require_within_limit(*picture.size)
+    # One call into the decoder, and so one release of the GIL, for all but very large files.
+    picture.decodermaxblock = 1 << 24
+    return picture
+
+
+def require_within_limit(width: int, height: int) -> None:
+    """Refuse a picture of more than `MAX_PIXELS`, or of none."""
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width} × {height} pixels is over the limit of {MAX_PIXELS:,}")
+    if not width or not height:
+        raise ImageError("the picture has no pixels")
+
+
+def orientation(picture: Image.Image) -> int:
+    """Return the EXIF orientation still to be applied: 1 if there is none, or it is unreadable.
+
+    Pillow turns TIFF and HEIC pictures itself, and leaves them no orientation here.
+    """
+    exif = picture.info.get("exif")
+    if not isinstance(exif, bytes):
+        return 1
+    # Pillow's parser reports damage as warnings, which one thread cannot silence for itself.
+    exif = exif.removeprefix(b"Exif\0\0")
+    order = "<" if exif.startswith(b"II") else ">"
+    try:
+        (directory,) = struct.unpack_from(order + "I", exif, 4)
+        (count,) = struct.unpack_from(order + "H", exif, directory)
+        for entry in range(directory + 2, directory + 2 + 12 * count, 12):
+            tag, kind = struct.unpack_from(order + "HH", exif, entry)
+            if tag == _ORIENTATION_TAG:
+                return struct.unpack_from(order + ("H" if kind == 3 else "I"), exif, entry + 8)[0]
+    except struct.error:
+        pass
+    return 1
+
+
+@cache
+def _reader(name: str) -> Any:
+    if name == "JPEG":
+        return _Jpeg
+    module, reader = _READERS[name]
+    return getattr(import_module(module), reader)
+
+
+def _open_deep_tiff(data: bytes) -> Image.Image:
+    # Pillow has no mode for floating-point colour or for doubles, but it does read their tags.
+    from PIL import TiffImagePlugin
+
+    from .samples import decode_deep
+
+    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
+    stream = io.BytesIO(data)
+    stream.seek(tags.next)
+    tags.load(stream)
+    require_within_limit(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
+    return decode_deep(data)

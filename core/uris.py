@@ -1,0 +1,77 @@
+"""The one name under which each file, or image embedded in a shard, is stored."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote, unquote, unquote_to_bytes
+
+from .errors import UsageError
+
+_URL = re.compile(r"(?:[a-z][a-z0-9]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_FILE_URL = re.compile(r"file://(?:localhost)?(?=/)", re.IGNORECASE)
+_PASSWORD = re.compile(r"://[^/?#]*:[^/?#]*@|https?://[^/?#]*@", re.IGNORECASE)
+_ROW = re.compile(r"(.+)#column=([^&#/]*)&row=([0-9]{1,18})", re.DOTALL)
+_UNDECODABLE = re.compile("[\ud800-\udfff]")
+_SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs"}
+
+
+class EmbeddedRow(NamedTuple):
+    """Where an image lies in a Parquet shard. Rows count from 0."""
+
+    shard: str
+    column: str
+    row: int
+
+    @property
+    def uri(self) -> str:
+        """`SHARD#column=NAME&row=N`"""
+        return f"{self.shard}#column={quote(self.column, safe='')}&row={self.row}"
+
+
+def embedded_row(uri: str) -> EmbeddedRow | None:
+    """Take apart the URI of an embedded image. Any other URI gives None."""
+    match = "#column=" in uri and _ROW.fullmatch(uri)
+    return EmbeddedRow(match[1], unquote(match[2]), int(match[3])) if match else None
+
+
+def canonical_uri(path_or_url: str | os.PathLike[str]) -> str:
+    """Return a local file's absolute real path, or else the fsspec URL."""
+    text = os.fsdecode(path_or_url)
+    if "\0" in text:
+        raise UsageError("A path cannot hold a NUL character.")
+    if (row := embedded_row(text)) and not os.path.lexists(text):
+        return row._replace(shard=canonical_uri(row.shard)).uri
+    if (path := local_path(text)) is not None:
+        if path.startswith("~") and not os.path.lexists(path):
+            path = os.path.expanduser(path)
+        return local_uri(os.path.realpath(path))
+    if _PASSWORD.search(text):
+        raise UsageError(
+            "A URL with a user name and password is refused, because URLs are stored. "
+            "Give credentials in the environment or in fsspec's configuration."
+        )
+    scheme, _, rest = text.partition("://")
+    scheme = _SCHEME_ALIASES.get(scheme.lower(), scheme.lower())
+    return f"{scheme}://{rest if scheme in ('http', 'https') else rest.rstrip('/')}"
+
+
+def local_uri(real_path: str) -> str:
+    """Name a real path: as itself, unless it is not valid UTF-8 or looks like an embedded image."""
+    if (not real_path.isascii() and _UNDECODABLE.search(real_path)) or embedded_row(real_path):
+        return Path(real_path).as_uri()
+    return real_path
+
+
+def local_path(uri: str) -> str | None:
+    """Return the path of a local file, or None for a remote URL."""
+    if "://" not in uri or not _URL.match(uri):
+        return uri
+    if prefix := _FILE_URL.match(uri):
+        return os.fsdecode(unquote_to_bytes(os.fsencode(uri[prefix.end() :])))
+    return None
+
+
+def readable(name: str) -> str:
+    r"""Make a file name fit for JSON, by writing its undecodable bytes as `\xff`."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,120 @@
+"""Writing a folder's listing as Parquet shards, to be edited, shared or indexed as a table."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..core.deadlines import read_error
+from ..core.errors import LookalikeError, ReadError, SourceError, UsageError, require_range
+from ..core.remote import filesystem
+from ..core.uris import canonical_uri, local_path
+from .records import Record
+from .sources import Source, list_source, resolve_source
+from .sources.folders import batched
+
+_MARK = b"lookalike.manifest"
+_SHARD = re.compile(r"manifest-\d{5,}\.parquet")
+_DRAFT = re.compile(r"\.manifest-\d{5,}\.partial")
+
+
+def write_manifest(
+    source: Source | str | os.PathLike[str], out: str | os.PathLike[str], shard_size: int = 10_000
+) -> tuple[int, int]:
+    """Write the `uri`, `label` and `folder` of each image. Return the counts of images and shards.
+
+    The shards are written under hidden names, and replace an earlier manifest's only when all are
+    whole.
+    """
+    require_range("shard_size", shard_size, 1)
+    if not isinstance(source, Source):
+        source = resolve_source(source)
+    if source.kind != "folder":
+        raise UsageError(f"{source.uri} is a table already. A manifest lists a folder of images.")
+    out = canonical_uri(out)
+    try:
+        return _write(source, out, shard_size)
+    except (OSError, ReadError) as error:
+        cause = "it is not a folder" if _is_in_the_way(error) else read_error(error)
+        raise LookalikeError(f"Cannot write the manifest to {out}: {cause}.") from error
+
+
+def _write(source: Source, out: str, shard_size: int) -> tuple[int, int]:
+    files, folder = _place(out)
+    images = 0
+    drafts: dict[str, str] = {}
+    try:
+        for number, records in enumerate(batched(_records(source), shard_size)):
+            files.makedirs(folder, exist_ok=True)
+            draft = drafts[f"manifest-{number:05}.parquet"] = f".manifest-{number:05}.partial"
+            _write_shard(files, f"{folder}/{draft}", records)
+            images += len(records)
+        if not drafts:
+            raise SourceError(f"{source.uri} holds no images.")
+        names = {path.rpartition("/")[2] for path in files.ls(folder, detail=False)}
+        ours = {name for name in names if _SHARD.fullmatch(name) and _is_ours(f"{out}/{name}")}
+        if taken := (names - ours) & drafts.keys():
+            raise UsageError(f"{out}/{min(taken)} is not a manifest's, so it is not overwritten.")
+        for name, draft in drafts.items():
+            files.mv(f"{folder}/{draft}", f"{folder}/{name}")
+    except BaseException:
+        for draft in drafts.values():
+            with suppress(OSError):
+                files.rm_file(f"{folder}/{draft}")
+        raise
+    abandoned = {name for name in names if _DRAFT.fullmatch(name)} - set(drafts.values())
+    for name in (ours - drafts.keys()) | abandoned:
+        files.rm_file(f"{folder}/{name}")
+    return images, len(drafts)
+
+
+def _place(out: str) -> tuple[Any, str]:
+    import fsspec
+
+    path = local_path(out)
+    return filesystem(out) if path is None else (fsspec.filesystem("file"), path)
+
+
+def _is_in_the_way(error: Exception) -> bool:
+    return isinstance(error, FileExistsError | NotADirectoryError)
+
+
+def _records(source: Source) -> Iterator[Record]:
+    seen: set[str] = set()
+    for listing in list_source(source):
+        if listing.unlisted:
+            # Indexing a manifest that lacked them would remove these images.
+            raise SourceError(
+                f"Cannot list {listing.unlisted[0].uri}: {listing.unlisted[0].cause}."
+            )
+        for record in listing.records:
+            if record.key not in seen:
+                seen.add(record.key)
+                yield record
+
+
+def _write_shard(files: Any, path: str, records: list[Record]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    columns = {
+        "uri": [record.uri for record in records],
+        "label": [record.label for record in records],
+        "folder": [record.metadata["folder"] for record in records],
+    }
+    schema = pa.schema([(name, pa.string()) for name in columns], {_MARK: b"1"})
+    with files.open(path, "wb") as file:
+        pq.write_table(pa.table(columns, schema), file)
+
+
+def _is_ours(uri: str) -> bool:
+    from ..core.shards import open_shard
+
+    try:
+        shard = open_shard(uri)
+    except ReadError:
+        return False
+    metadata = shard.schema_arrow.metadata or {}
+    shard.close(force=True)
+    return _MARK in metadata

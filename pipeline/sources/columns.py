@@ -1,0 +1,132 @@
+"""What Parquet shards and CSV lists have in common, and which column means what."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, Protocol
+
+from ...core.entries import FieldKind
+from ...core.errors import SourceError
+from .source import Source
+
+ColumnKind = FieldKind | Literal["image", "vector", "other"]
+
+# In order of preference, and as `plain_name` writes them.
+IMAGE_NAMES = ("image", "img", "imagebytes", "jpg", "jpeg", "png", "webp", "bytes", "content")
+PATH_NAMES = (
+    *("uri", "path", "imageuri", "imagepath", "imgpath", "filepath", "filename", "imagefile"),
+    *("file", "image", "img", "url", "imageurl", "imgurl", "imagename"),
+)
+_LABEL_NAMES = ("label", "labels", "class", "classname", "category", "finelabel", "target")
+_ID_NAMES = ("id", "imageid")
+_VERSION_NAMES = ("version", "etag")
+_IMG2DATASET_COLUMNS = {"key", "status", "error_message", "url"}
+_NOT_SCALAR = ("image", "vector", "other")
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of a table."""
+
+    numbers: Sequence[int]
+    columns: list[list[Any]]
+    """In the order asked for, with None for a missing value."""
+    faults: Mapping[int, str]
+    """Why a row cannot be used, by its number."""
+
+
+class Table(Protocol):
+    """One shard or list."""
+
+    kinds: dict[str, ColumnKind]
+    row_word: str
+    """What a row's number counts: `row` from 0, or `line` from 1."""
+
+    def rows(self, wanted: Sequence[tuple[str, ColumnKind]]) -> Iterator[Rows]:
+        """Read columns, each as its own kind or as text."""
+        ...
+
+    def row_count(self) -> int:
+        """Count the rows."""
+        ...
+
+    def close(self) -> None:
+        """Release the file."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The column that has each role. The other scalar columns are metadata."""
+
+    image: str | None
+    """Embedded bytes, or paths."""
+    embedded: bool
+    label: str | None
+    id: str | None
+    version: str | None
+    vectors: dict[str, str]
+    """Columns, by the name under which they were asked for."""
+    metadata: dict[str, FieldKind]
+    from_img2dataset: bool
+
+
+def find_layout(
+    kinds: Mapping[str, ColumnKind], source: Source, vector_columns: Sequence[str] = ()
+) -> Layout:
+    """Give the columns their roles, or raise SourceError with the columns found."""
+    by_plain_name: dict[str, list[str]] = {}
+    for name in kinds:
+        by_plain_name.setdefault(plain_name(name), []).append(name)
+    scalars: dict[str, Any] = {
+        name: kind for name, kind in kinds.items() if kind not in _NOT_SCALAR
+    }
+    images = [name for name, kind in kinds.items() if kind == "image"]
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+
+    def refuse(reason: str) -> SourceError:
+        return SourceError(f"{reason}; its columns are {', '.join(map(repr, kinds)) or 'none'}")
+
+    def usual(names: Sequence[str], among: Any) -> str | None:
+        matches = (column for name in names for column in by_plain_name.get(name, ()))
+        return next((column for column in matches if column in among), None)
+
+    def chosen(name: str, among: Any, holds: str) -> str:
+        column = name if name in kinds else usual([plain_name(name)], kinds)
+        if column is None:
+            raise refuse(f"it has no column {name!r}")
+        if column not in among:
+            raise refuse(f"its column {column!r} does not hold {holds}")
+        return column
+
+    def scalar(name: str | None, names: Sequence[str]) -> str | None:
+        return chosen(name, scalars, "single values") if name else usual(names, scalars)
+
+    lists = [name for name, kind in kinds.items() if kind == "vector"]
+    vectors = {name: chosen(name, lists, "lists of numbers") for name in vector_columns}
+    from_img2dataset = kinds.keys() >= _IMG2DATASET_COLUMNS
+    id_ = scalar(source.id_column, (*_ID_NAMES, "key") if from_img2dataset else _ID_NAMES)
+    if source.uri_column:
+        image = chosen(source.uri_column, images + texts, "paths or image bytes")
+    else:
+        image = usual(IMAGE_NAMES, images) or usual(PATH_NAMES, texts)
+        image = image or (images[0] if len(images) == 1 and not vectors else None)
+    if image is None and not (vectors and id_):
+        ids = ", or of ids with --id-column" if vectors else ""
+        raise refuse(f"name its column of paths or image bytes with --uri-column{ids}")
+    label = scalar(source.label_column, _LABEL_NAMES)
+    version = usual(_VERSION_NAMES, scalars)
+    roles = (image, label, id_, version)
+    metadata = {name: kind for name, kind in scalars.items() if name not in roles}
+    return Layout(image, image in images, label, id_, version, vectors, metadata, from_img2dataset)
+
+
+def plain_name(column: str) -> str:
+    """Reduce a column's name, so that `File Name`, `file_name` and `fileName` match."""
+    return re.sub(r"[\s_-]", "", column).casefold()
+
+
+def date_text(moment: datetime) -> str:
+    """Write a moment as RFC 3339 in UTC. One with no zone is taken to be in UTC."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return f"{moment.isoformat()}Z"

@@ -1,0 +1,116 @@
+"""Reading a CSV or TSV list as a spreadsheet saves it."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any, cast
+
+from ...core.entries import FieldKind
+from ...core.errors import ReadError
+from ...core.remote import filesystem
+from ...core.uris import local_path
+from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
+from .folders import batched
+from .source import LISTING_SIZE
+from .text_values import KindFinder, parse
+
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 30
+"""How far down the header may be."""
+
+
+class CsvList:
+    """A list, which is read twice: for the kinds of its columns, and then for its rows."""
+
+    row_word = "line"
+
+    def __init__(self, uri: str, uri_column: str | None) -> None:
+        with ExitStack() as opened:
+            if (path := local_path(uri)) is None:
+                files, path = filesystem(uri)
+                file = opened.enter_context(files.open(path))
+            else:
+                file = opened.enter_context(open(path, "rb"))
+            self._text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+            names = [plain_name(uri_column)] if uri_column else PATH_NAMES
+            self._delimiter, self._header_line, self._header = self._find_header(names)
+            self._places = {name: place for place, name in enumerate(self._header) if name}
+            self._count = 0
+            self.kinds = self._find_kinds()
+            self.close = opened.pop_all().close
+
+    def rows(self, wanted: Sequence[tuple[str, ColumnKind]]) -> Iterator[Rows]:
+        """Read columns, each as its own kind or as text."""
+        for numbers, cells, faults in self._batches():
+            columns = [_typed(cells[self._places[name]], kind) for name, kind in wanted]
+            yield Rows(numbers, columns, faults)
+
+    def row_count(self) -> int:
+        """Count the rows."""
+        return self._count
+
+    def _lines(self, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """Yield the rows that are not blank, each with the number of its first line."""
+        self._text.seek(0)
+        reader = csv.reader(self._text, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        line = 1
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells):
+                    yield line, cells
+                line = reader.line_num + 1
+        except UnicodeDecodeError as error:
+            raise ReadError("it is not UTF-8 text; save it as CSV UTF-8") from error
+        except csv.Error as error:
+            raise ReadError(f"line {line} is not valid CSV ({error}); check its quotes") from error
+
+    def _find_header(self, names: Sequence[str]) -> tuple[str, int, list[str]]:
+        """Take the first row that names a column of paths, or else the first of the widest."""
+        rows = [
+            (delimiter, line, cells)
+            for delimiter in _DELIMITERS
+            for line, cells in islice(self._lines(delimiter, strict=False), _TITLE_ROWS)
+        ]
+        if not rows:
+            raise ReadError("the list is empty")
+        headers = [row for row in rows if any(plain_name(cell) in names for cell in row[2])]
+        # A title such as "Image" is narrower than the header below it.
+        best = max(headers or rows, key=lambda row: (sum(map(bool, row[2])), -row[1]))
+        named = [cell for cell in best[2] if cell]
+        if headers and (twice := [name for name in named if named.count(name) > 1]):
+            raise ReadError(f"two of its columns are named {twice[0]!r}")
+        return best
+
+    def _batches(self) -> Iterator[tuple[list[int], list[tuple[str, ...]], dict[int, str]]]:
+        width = len(self._header)
+        rows = (
+            (line, cells)
+            for line, cells in self._lines(self._delimiter)
+            if line > self._header_line and (cells != self._header or width == 1)
+        )
+        for batch in batched(rows, LISTING_SIZE):
+            faults = {}
+            for line, cells in batch:
+                if any(cells[width:]):
+                    faults[line] = f"more cells than the header; quote any with {self._delimiter!r}"
+                    cells.clear()
+                cells[width:] = [""] * (width - len(cells))
+            columns = list(zip(*(cells for _, cells in batch), strict=True))
+            yield [line for line, _ in batch], columns, faults
+
+    def _find_kinds(self) -> dict[str, ColumnKind]:
+        finders = {name: KindFinder() for name in self._places}
+        for numbers, cells, _ in self._batches():
+            self._count += len(numbers)
+            for name, finder in finders.items():
+                finder.see(cells[self._places[name]])
+        return {name: finder.kind for name, finder in finders.items()}
+
+
+def _typed(cells: Sequence[str], kind: ColumnKind) -> list[Any]:
+    if kind == "text":
+        return [cell or None for cell in cells]
+    return [parse(cell, cast(FieldKind, kind)) if cell else None for cell in cells]

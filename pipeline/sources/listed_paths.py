@@ -1,0 +1,115 @@
+"""From the paths that a table lists to canonical URIs and change stamps."""
+
+import os
+import posixpath
+import stat
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ...core.deadlines import ahead
+from ...core.errors import MissingFileError, ReadError, UsageError
+from ...core.files import DEADLINE, file_stamp, local_stamp
+from ...core.remote import is_web, remote_stamp
+from ...core.uris import canonical_uri, local_path, local_uri
+from ..records import Failure
+from .walking import LISTING_DEADLINE, UNKNOWN_STAMP, remote_files
+
+Located = tuple[str, str] | Failure
+"""A URI and its stamp."""
+
+_WEB_STAMP = "url"
+"""Asking a server about each URL would cost as much as fetching it, so they count as fixed."""
+_WORTH_LISTING = 32
+"""With this many rows of a batch in one remote folder, the folder is listed in bulk."""
+_REMEMBERED_FILES = 2_000_000
+_MISSING = "no such file"
+
+
+class Locator:
+    """Looks up listed files, remembering for one run what it learns about their folders."""
+
+    def __init__(self) -> None:
+        self._real_folder = lru_cache(maxsize=65_536)(os.path.realpath)
+        self._remote_folders: dict[str, dict[str, str]] = {}
+
+    def locate(
+        self, paths: Sequence[str | None], shard: str, versions: Sequence[str | None]
+    ) -> list[Located]:
+        """Find each path, which may be relative to the shard. A version stands for a stamp."""
+        shard_path = local_path(shard)
+        base = posixpath.dirname(shard_path or shard)
+        located: list[Located] = []
+        remote: dict[int, str] = {}
+        for path, version in zip(paths, versions, strict=True):
+            found = self._find(path, base, shard_path is not None)
+            if isinstance(found, str):
+                if not (version or is_web(found)):
+                    remote[len(located)] = found
+                found = found, _WEB_STAMP
+            located.append((found[0], version) if version and isinstance(found, tuple) else found)
+        for place, found in zip(remote, self._look_up(list(remote.values())), strict=True):
+            located[place] = found
+        return located
+
+    def _find(self, text: str | None, base: str, base_is_local: bool) -> Located | str:
+        """Locate a local file, or return the URL of a remote one. A row's fault has no URI."""
+        if not text or "\0" in text:
+            return Failure("", "the row's path is not valid" if text else "the row has no path")
+        path = local_path(text)
+        if path is None:
+            try:
+                return canonical_uri(text)
+            except UsageError:
+                return Failure("", "its URL holds credentials, which are never stored")
+        if not base_is_local and not path.startswith("/"):
+            scheme, _, folder = base.partition("://")
+            return f"{scheme}://" + posixpath.normpath(f"{folder}/{_forward(path)}")
+        found = self._find_local(os.path.join(base, path))
+        if isinstance(found, Failure) and (other := os.path.expanduser(_forward(path))) != path:
+            return self._find_local(os.path.join(base, other))
+        return found
+
+    def _find_local(self, path: str) -> Located:
+        folder, name = os.path.split(path)
+        path = os.path.join(self._real_folder(folder), name)
+        try:
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
+                path = os.path.realpath(path)
+                status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return Failure(local_uri(path), _MISSING)
+        except OSError:
+            return local_uri(path), UNKNOWN_STAMP
+        return local_uri(path), local_stamp(status)
+
+    def _look_up(self, urls: list[str]) -> list[Located]:
+        places = [posixpath.split(url) for url in urls]
+        if sum(map(len, self._remote_folders.values())) > _REMEMBERED_FILES:
+            self._remote_folders.clear()
+        busy = [
+            folder
+            for folder, count in Counter(folder for folder, _ in places).items()
+            if count >= _WORTH_LISTING and folder not in self._remote_folders
+        ]
+        for folder, listed in zip(busy, ahead(remote_files, busy, LISTING_DEADLINE), strict=True):
+            # Credentials may allow reading a file but not listing its folder.
+            files = [] if isinstance(listed, ReadError) else listed
+            self._remote_folders[folder] = {file["name"]: remote_stamp(file) for file in files}
+        stamps = [self._remote_folders.get(folder, {}).get(name) for folder, name in places]
+        unknown = [url for url, stamp in zip(urls, stamps, strict=True) if stamp is None]
+        asked = ahead(file_stamp, unknown, DEADLINE)
+        return [
+            _located(url, stamp or next(asked)) for url, stamp in zip(urls, stamps, strict=True)
+        ]
+
+
+def _located(url: str, stamp: str | ReadError) -> Located:
+    if isinstance(stamp, MissingFileError):
+        return Failure(url, _MISSING)
+    return url, UNKNOWN_STAMP if isinstance(stamp, ReadError) else stamp
+
+
+def _forward(path: str) -> str:
+    return path.replace("\\", "/")

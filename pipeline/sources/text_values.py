@@ -1,0 +1,56 @@
+"""Finding the kind of a column that is written as text: in a CSV list, or in folder names."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from ...core.entries import FieldKind, Scalar
+from .columns import date_text
+
+_FORMS: dict[FieldKind, re.Pattern[str]] = {
+    # Leading zeros, a plus sign or too many digits mark a code, which must stay as typed.
+    "integer": re.compile(r"0|-?[1-9][0-9]{0,17}"),
+    "number": re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?"),
+    "boolean": re.compile(r"true|false", re.IGNORECASE),
+    "date": re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?"),
+}
+
+
+class KindFinder:
+    """Narrows a column's kind to what every value seen is beyond doubt."""
+
+    def __init__(self) -> None:
+        self._possible: list[FieldKind] | None = None
+
+    def see(self, values: Iterable[str | None]) -> None:
+        """Take more of the column's values into account."""
+        if present := {value for value in values if value}:
+            kinds = _FORMS if self._possible is None else self._possible
+            self._possible = [kind for kind in kinds if all(_is(kind, text) for text in present)]
+
+    @property
+    def kind(self) -> FieldKind:
+        """The narrowest kind that fits."""
+        return self._possible[0] if self._possible else "text"
+
+
+def parse(text: str, kind: FieldKind) -> Scalar:
+    """Read a value of a known kind."""
+    match kind:
+        case "integer":
+            return int(text)
+        case "number":
+            return float(text)
+        case "boolean":
+            return text.lower() == "true"
+        case "date":
+            return date_text(datetime.fromisoformat(text))
+    return text
+
+
+def _is(kind: FieldKind, text: str) -> bool:
+    try:
+        return bool(_FORMS[kind].fullmatch(text)) and parse(text, kind) not in (math.inf, -math.inf)
+    except (ValueError, OverflowError):
+        return False
