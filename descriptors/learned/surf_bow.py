@@ -1,0 +1,42 @@
+"""A bag of SURF words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Bytes, Floats
+from . import surf
+from .visual_words import Patches, VisualWords, grid
+
+_DENSE_POINTS = {2.0: 700, 4.0: 500}
+"""About how many patches are taken at each scale."""
+_FAINT = 0.5
+
+
+@dataclass(frozen=True)
+class SurfWords(VisualWords):
+    """Which small shapes occur, as a histogram over a learned vocabulary of SURF.
+
+    Each patch is 4×4 cells of Σdx, Σdy, Σ|dx| and Σ|dy| over Haar responses, at unit length (Bay,
+    Ess, Tuytelaars and Van Gool, 2008). The vector is the share of patches nearest to each of
+    `words` k-means centres. `points=detected` takes the 1,000 strongest blobs of the fast-Hessian
+    detector, each at its own scale and angle, as Sharma and Siddiqui (2014) do; `points=dense`
+    takes upright patches on a grid. `color=true` adds each patch's mean colour.
+
+    Choose it to reproduce work that uses SURF. SURF may still be under patent; `sift-bow` does the
+    same job, and SIFT's patent has expired.
+    """
+
+    def patches(self, grey: Bytes) -> Patches:
+        sums = surf.integral(grey)
+        points = dense_points(*grey.shape) if self.points == "dense" else surf.detect(sums)
+        return points[:, :3] * np.float32([1, 1, 6]), surf.describe_points(sums, points, _FAINT)
+
+
+def dense_points(rows: int, columns: int) -> Floats:
+    """Return the upright points of a grid at each scale."""
+    layers = []
+    for scale, limit in _DENSE_POINTS.items():
+        ys, xs = grid(rows - 1, columns - 1, limit, 2 * scale)
+        layers.append(surf.upright_points(xs, ys[:, None], scale))
+    return np.concatenate(layers)
