@@ -1,0 +1,229 @@
+"""The JSON API. Each route reads a request, calls the library and writes the answer."""
+
+from base64 import b64encode
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Form, Header, Query, Request, Response, UploadFile
+from fastapi.responses import JSONResponse
+
+from ...core.decoding import picture_size, thumbnail
+from ...core.distances import suitable_distances
+from ...core.entries import Entry, Region
+from ...core.errors import ImageError, ReadError, UsageError, unknown
+from ...descriptors.specs import split_names
+from ...store.index import Index
+from ..options import numbers
+from . import schemas
+from .labels import count_labels
+from .service import Service, indexed
+from .thumbnails import thumbnail_tag
+from .uploads import MAX_UPLOAD_BYTES, read_upload, reading, upload_name
+
+_PREVIEW_SIDE = 768
+_SHOWN_OF_GROUP = 100
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+async def _turn_to_search(service: Served) -> AsyncIterator[None]:
+    async with service.searching:
+        yield
+
+
+async def _turn_to_read(service: Served) -> AsyncIterator[None]:
+    async with service.reading:
+        yield
+
+
+_SEARCHES = [Depends(_turn_to_search, scope="function")]
+_READS = [Depends(_turn_to_read, scope="function")]
+
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most to return.")]
+
+router = APIRouter(
+    prefix="/api",
+    responses={status: {"model": schemas.Problem} for status in ("4XX", "5XX")},
+)
+
+
+@router.post("/search", response_model=schemas.Hits, dependencies=_SEARCHES)
+def search(
+    service: Served, form: Annotated[schemas.SearchForm, Form(media_type="multipart/form-data")]
+) -> Response:
+    """Find the images nearest to an upload, or to an indexed image."""
+    index = service.index()
+    if form.image and not form.id:
+        query, name = read_upload(form.image)[0], upload_name(form.image)
+    elif form.id and not form.image:
+        query = indexed(index, form.id)
+        name = query.id
+    else:
+        raise UsageError("Give either a file as `image`, or an indexed image's `id`.")
+    try:
+        hits = service.searcher().search(
+            query,
+            descriptors=_descriptors(index, form.descriptors),
+            weights=numbers(form.weights or None, "weights"),
+            distance=form.distance or None,
+            k=form.k,
+            where=form.where,
+            exact=form.exact,
+            region=_region(form.region),
+            like=[indexed(index, reference) for reference in form.like],
+            unlike=[indexed(index, reference) for reference in form.unlike],
+            rerank=form.rerank,
+        )
+    except ImageError as error:
+        raise ImageError(str(error).replace("<bytes>", name, 1)) from None
+    hits.query = name
+    return JSONResponse(hits.to_json())
+
+
+@router.get("/index")
+def overview(service: Served) -> schemas.Overview:
+    """Describe the index."""
+    index = service.index()
+    return schemas.Overview(
+        name=index.catalog.name,
+        revision=index.catalog.revision,
+        images=index.count(),
+        descriptors=[
+            schemas.Descriptor(
+                name=collection.spec,
+                distances=suitable_distances(collection.descriptor.values),
+                prepared=collection.info.distances,
+            )
+            for collection in map(index.collection, index.descriptors)
+        ],
+        fields=sorted(index.catalog.fields),
+        max_upload_bytes=MAX_UPLOAD_BYTES,
+    )
+
+
+@router.get("/labels")
+def labels(
+    service: Served,
+    containing: Annotated[str, Query(description="Only labels with this text, in any case.")] = "",
+    limit: Limit = 200,
+) -> schemas.Labels:
+    """Count the images under each label."""
+    index = service.index()
+    version = index.catalog.revision, index.count()
+    counts, pending = service.labels.latest(version, lambda: count_labels(index))
+    counts, wanted = counts or {}, containing.casefold()
+    found = [label for label in counts if wanted in label.casefold()]
+    shown = [schemas.Label(label=label, images=counts[label]) for label in found[:limit]]
+    return schemas.Labels(labels=shown, total=len(found), pending=pending)
+
+
+@router.get("/images")
+def images(
+    service: Served,
+    label: Annotated[str, Query(description="Only images with exactly this label.")] = "",
+    where: Annotated[
+        list[str] | None, Query(max_length=schemas.MAX_CONDITIONS, description=schemas.WHERE)
+    ] = None,
+    start: Annotated[UUID | None, Query(description="The last page's `next`.")] = None,
+    limit: Limit = 60,
+) -> schemas.Images:
+    """List the images, a page at a time."""
+    index = service.index()
+    filters = [index.filter(each) for each in (label and {"label": label}, where) if each]
+    entries, following = index.page(
+        str(start) if start else None, limit, {"must": filters} if filters else None
+    )
+    return schemas.Images(images=[schemas.Image(**vars(each)) for each in entries], next=following)
+
+
+@router.get("/images/{key}", dependencies=_READS)
+def image(service: Served, key: UUID) -> schemas.SizedImage:
+    """Describe one image."""
+    entry = indexed(service.index(), str(key))
+    return schemas.SizedImage(**vars(entry), size=_size(entry))
+
+
+@router.get(
+    "/images/{key}/thumbnail",
+    dependencies=_READS,
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
+def image_thumbnail(
+    service: Served,
+    key: UUID,
+    size: Annotated[
+        Literal["small", "large"], Query(description="At most 384 or 768 pixels a side.")
+    ] = "small",
+    if_none_match: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    """Show one image. Its ETag changes when a run finds that the image has."""
+    entry = indexed(service.index(), str(key))
+    side = _PREVIEW_SIDE if size == "large" else _PREVIEW_SIDE // 2
+    headers = {"ETag": f'"{thumbnail_tag(entry, side)}"'}
+    if headers["ETag"] in if_none_match:
+        return Response(status_code=304, headers=headers)
+    with reading(entry.id):
+        return Response(service.thumbnails.get(entry, side), 200, headers, "image/jpeg")
+
+
+@router.post("/preview", dependencies=_SEARCHES)
+def preview(image: UploadFile) -> schemas.Preview:
+    """Turn an upload upright and into a JPEG, since browsers cannot show TIFF, HEIC or PGM."""
+    data, size = read_upload(image)
+    with reading(upload_name(image)):
+        jpeg = b64encode(thumbnail(data, _PREVIEW_SIDE)).decode()
+    return schemas.Preview(size=size, thumbnail=f"data:image/jpeg;base64,{jpeg}")
+
+
+@router.get("/duplicates")
+def duplicates(
+    service: Served,
+    offset: Annotated[int, Query(ge=0, description="How many groups to skip.")] = 0,
+    limit: Limit = 20,
+) -> schemas.Duplicates:
+    """List the groups of duplicates, which are found once for each revision of the index."""
+    searcher = service.searcher()
+    revision = searcher.snapshot().catalog.revision
+    groups, pending = service.duplicates.latest(revision, searcher.duplicates)
+    groups = groups or []
+    shown = [
+        schemas.Group(
+            images=len(group), hits=[schemas.Hit(**vars(hit)) for hit in group[:_SHOWN_OF_GROUP]]
+        )
+        for group in groups[offset : offset + limit]
+    ]
+    return schemas.Duplicates(groups=shown, total=len(groups), pending=pending)
+
+
+def _descriptors(index: Index, names: str | None) -> list[str] | None:
+    # Only the index's own spelling is passed on: a descriptor's options can name a model's folder.
+    chosen = split_names(names or "")
+    for name in chosen:
+        if name not in index.descriptors:
+            raise unknown("descriptor", name, index.descriptors)
+    return chosen or None
+
+
+def _region(text: str | None) -> Region | None:
+    if not text:
+        return None
+    try:
+        left, top, width, height = map(int, text.split(","))
+    except ValueError:
+        raise UsageError(f"A region is left,top,width,height in pixels, not {text!r}.") from None
+    return left, top, width, height
+
+
+def _size(entry: Entry) -> tuple[int, int] | None:
+    # An image whose file has gone can still be searched by, from its stored vectors.
+    with suppress(ImageError, ReadError):
+        return entry.region[2:] if entry.region else picture_size(entry.uri)
+    return None

@@ -1,0 +1,149 @@
+"""What the API takes and gives. The descriptions become its OpenAPI reference."""
+
+from typing import Any, Literal
+
+from fastapi import UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...core.entries import Region
+
+MAX_K = 1000
+MAX_EXAMPLES = 100
+MAX_CONDITIONS = 32
+
+WHERE = "Conditions such as `label=bus` or `year>=2020`, as `--where` takes them. Repeatable."
+
+
+class SearchForm(BaseModel):
+    """Give `image` or `id`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    image: UploadFile | None = Field(None, description="A picture to search by.")
+    id: str | None = Field(None, description="Or else the id or key of an indexed image.")
+    k: int = Field(10, ge=1, le=MAX_K, description="How many hits.")
+    descriptors: str | None = Field(None, description="Separated by commas. By default, all.")
+    weights: str | None = Field(None, description="One for each descriptor, separated by commas.")
+    distance: str | None = Field(None, description="By default, each descriptor's own.")
+    where: list[str] = Field([], max_length=MAX_CONDITIONS, description=WHERE)
+    region: str | None = Field(
+        None, description="`left,top,width,height`, in pixels of the upright picture."
+    )
+    like: list[str] = Field(
+        [], max_length=MAX_EXAMPLES, description="Ids or keys of wanted images. Repeatable."
+    )
+    unlike: list[str] = Field(
+        [], max_length=MAX_EXAMPLES, description="Ids or keys of unwanted images. Repeatable."
+    )
+    rerank: Literal["diffusion"] | None = Field(
+        None, description="Also rank by the candidates' likeness to each other."
+    )
+    exact: bool = Field(False, description="Scan every stored vector.")
+
+
+class Image(BaseModel):
+    """An indexed image, or one tile of it."""
+
+    key: str = Field(description="Unique in the index, and safe in a URL.")
+    id: str = Field(description="The table row's own id, or else the URI.")
+    uri: str
+    label: str | None
+    metadata: dict[str, Any]
+    region: Region | None = Field(None, description="A tile's left, top, width and height.")
+
+
+class SizedImage(Image):
+    """An image with the size that a search's `region` refers to."""
+
+    size: tuple[int, int] | None = Field(description="Width and height; null if it is unreadable.")
+
+
+class Hit(Image):
+    """An image with its distance from the query."""
+
+    distance: float
+
+
+class Hits(BaseModel):
+    """What `lookalike search --json` prints."""
+
+    query: str = Field(description="The upload's file name, or the image's id.")
+    hits: list[Hit] = Field(description="Nearest first.")
+
+
+class Images(BaseModel):
+    """A page of images, in order of key."""
+
+    images: list[Image]
+    next: str | None = Field(description="The `start` of the next page, if there is one.")
+
+
+class Preview(BaseModel):
+    """An upload as the index would see it, in a form that any browser shows."""
+
+    size: tuple[int, int] = Field(description="Width and height.")
+    thumbnail: str = Field(description="A JPEG, as a data URL.")
+
+
+class Descriptor(BaseModel):
+    """One of the index's descriptors."""
+
+    name: str
+    distances: list[str] = Field(description="All that suit it.")
+    prepared: list[str] = Field(description="Those it was indexed for. The first is its default.")
+
+
+class Overview(BaseModel):
+    """What the index holds, and how it can be searched."""
+
+    name: str
+    revision: str = Field(description="Changes when an indexing run starts or ends.")
+    images: int = Field(description="Each tile counts as one.")
+    descriptors: list[Descriptor]
+    fields: list[str] = Field(description="The metadata keys that `where` can name.")
+    max_upload_bytes: int
+
+
+class Label(BaseModel):
+    """A label, and how many images have it."""
+
+    label: str
+    images: int
+
+
+class Survey(BaseModel):
+    """Part of a result that is worked out in the background."""
+
+    total: int = Field(description="How many there are in all.")
+    pending: bool = Field(description="Whether a newer result is on its way. If so, ask again.")
+
+
+class Labels(Survey):
+    """Labels, in alphabetical order."""
+
+    labels: list[Label]
+
+
+class Group(BaseModel):
+    """Copies of one picture."""
+
+    images: int = Field(description="How many there are.")
+    hits: list[Hit] = Field(description="The first 100, with their distances from the first.")
+
+
+class Duplicates(Survey):
+    """A page of the groups that `lookalike duplicates` finds."""
+
+    groups: list[Group]
+
+
+class Status(BaseModel):
+    """A probe's answer."""
+
+    ok: bool
+
+
+class Problem(BaseModel):
+    """Any error."""
+
+    detail: str = Field(description="The cause, in a sentence.")

@@ -1,0 +1,45 @@
+// Thumbnails in a grid. Each is a link to a search by that image.
+
+import { searchAddress } from "./address.js";
+import { thumbnail } from "./api.js";
+import { h } from "./dom.js";
+
+const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, minimumSignificantDigits: 3 });
+
+/** A file's name without its folders. A table's own ids are shown whole. */
+export const shortName = (image) =>
+  image.id.startsWith(image.uri) ? image.id.split(/[/\\]/).pop() : image.id;
+
+export function card(image, index, ...extras) {
+  const name = shortName(image);
+  const picture = h("img", {
+    src: thumbnail(image.key, index),
+    alt: "",
+    loading: "lazy",
+    draggable: "false",
+    onerror: () => picture.replaceWith(h("span.unreadable", {}, "Cannot be read")),
+  });
+  const distance = image.distance === 0 ? "0" : digits.format(image.distance);
+  const link = h(
+    "a",
+    { href: searchAddress({ image: image.key }) },
+    h("span.frame", {}, picture),
+    h("span.caption", {},
+      h("bdi.label", {}, image.label ?? name),
+      "distance" in image && h("span.distance", { title: "Distance" }, distance),
+      image.label && h("bdi.name", {}, name),
+    ),
+  );
+  return h("li.card", { "data-key": image.key }, link, extras);
+}
+
+export const grid = (cards) => h("ol.grid", { onkeydown: moveFocus }, cards);
+
+function moveFocus(event) {
+  const { children } = event.currentTarget;
+  const columns = getComputedStyle(event.currentTarget).gridTemplateColumns.split(" ").length;
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+  if (!step || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  children[[...children].indexOf(event.target.closest(".card")) + step]?.firstChild.focus();
+}

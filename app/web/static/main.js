@@ -1,0 +1,81 @@
+// Shows the view that the address names, and keeps up with the index.
+
+import { current, followLinks } from "./address.js";
+import { get, pause } from "./api.js";
+import { browseView } from "./browse.js";
+import { count, failure, fill, h, loading, state } from "./dom.js";
+import { duplicatesView } from "./duplicates.js";
+import { searchView } from "./search.js";
+import { acceptPictures } from "./uploads.js";
+
+const element = (id) => document.getElementById(id);
+const [main, notice] = [element("view"), element("notice")];
+
+let index = null;
+/** The last view of each kind, kept so that Back returns to it as it was left. */
+const views = new Map();
+
+function route(parameters) {
+  const query = parameters.get("image") ?? parameters.get("upload");
+  if (query) return [searchView, query];
+  return parameters.has("duplicates") ? [duplicatesView, ""] : [browseView, ""];
+}
+
+function show() {
+  if (!index) return;
+  const parameters = current();
+  const [kind, subject] = route(parameters);
+  if (views.get(kind)?.subject !== subject) views.set(kind, { subject, ...kind(index, parameters) });
+  const view = views.get(kind);
+  const arriving = view.element !== main.firstChild;
+  if (arriving) fill(main, view.element);
+  view.update(parameters);
+  if (arriving || history.state) scrollTo(0, history.state?.scroll ?? 0);
+  if (arriving) main.focus({ preventScroll: true });
+  element("to-browse").ariaCurrent = kind === browseView ? "page" : null;
+  element("to-duplicates").ariaCurrent = kind === duplicatesView ? "page" : null;
+}
+
+function refresh() {
+  fill(notice);
+  history.replaceState({ scroll: scrollY }, "");
+  show();
+}
+
+function adopt(latest) {
+  if (latest.revision === index?.revision && latest.images === index.images) return;
+  const inUse = index?.images > 0;
+  index = latest;
+  views.clear();
+  fill(element("overview"), `${index.name} · ${count(index.images, "image")}`);
+  element("choose").disabled = false;
+  // Images that someone may be looking at are not moved under their pointer.
+  if (inUse) fill(notice, "The index has changed.", h("button", { onclick: refresh }, "Refresh"));
+  else show();
+}
+
+async function check() {
+  try {
+    adopt(await get("index"));
+  } catch (error) {
+    if (index) return; // Each view reports its own failures.
+    const waiting = state("No index yet", error.message, "This page will show it when it appears.");
+    const view = error.status === 503 ? waiting : failure("Cannot open the index", error);
+    if (view.textContent !== main.textContent) fill(main, view);
+  }
+}
+
+followLinks();
+acceptPictures(element("choose"), element("file"), element("drop"));
+addEventListener("popstate", () => {
+  fill(notice);
+  show();
+});
+element("skip").addEventListener("click", () => main.querySelector(".card a")?.focus());
+
+fill(main, loading("Opening the index"));
+await check();
+for (;;) {
+  await pause(index?.images ? 5 : 1);
+  if (!document.hidden) await check();
+}

@@ -1,0 +1,80 @@
+// The form that sets how one list of results is ranked.
+
+import { fill, h } from "./dom.js";
+
+const NAMES = ["descriptors", "weights", "distance", "where", "rerank"];
+
+/** Settings are named as the API names them. In the address, a second set has a prefix. */
+export const readSettings = (parameters, prefix) =>
+  Object.fromEntries(NAMES.map((name) => [name, parameters.getAll(prefix + name)]));
+
+export const prefixed = (settings, prefix) =>
+  Object.fromEntries(NAMES.map((name) => [prefix + name, settings[name]]));
+
+function descriptorControl(descriptor) {
+  const { name } = descriptor;
+  const used = h("input", { type: "checkbox" });
+  const shown = h("span.quiet");
+  const weight = h("input", {
+    type: "range", min: 0.1, max: 3, step: 0.1, "aria-label": `Weight of ${name}`,
+    oninput: () => fill(shown, `×${weight.valueAsNumber.toFixed(1)}`),
+  });
+  const element = h("div.descriptor", {}, h("label", {}, used, name), weight, shown);
+  return { ...descriptor, used, weight, element };
+}
+
+export function settingsForm(index, onChange) {
+  const descriptors = index.descriptors.map(descriptorControl);
+  const distance = h("select");
+  const where = h("input", {
+    type: "text", placeholder: "label=a,b; key>=3", spellcheck: "false", autocapitalize: "off",
+    title: `Conditions on ${["label", ...index.fields].join(", ")}, separated by semicolons`,
+  });
+  const diffusion = h("input", { type: "checkbox" });
+  const summary = h("span.quiet");
+
+  function submit() {
+    const chosen = descriptors.filter(({ used }) => used.checked);
+    const weights = chosen.map(({ weight }) => weight.valueAsNumber);
+    onChange({
+      descriptors: chosen.length < descriptors.length && chosen.map(({ name }) => name).join(),
+      weights: chosen.length > 1 && weights.some((weight) => weight !== 1) && weights.join(),
+      distance: chosen.every((each) => each.distances.includes(distance.value)) && distance.value,
+      where: where.value.match(/(?:"[^"]*"|[^;])+/g)?.map((condition) => condition.trim()),
+      rerank: diffusion.checked && "diffusion",
+    });
+  }
+
+  function show(settings) {
+    const names = settings.descriptors[0]?.split(",") ?? descriptors.map(({ name }) => name);
+    const weights = settings.weights[0]?.split(",") ?? [];
+    const chosen = descriptors.filter(({ name }) => names.includes(name));
+    for (const { name, used, weight } of descriptors) {
+      used.checked = names.includes(name);
+      used.disabled = used.checked && chosen.length === 1;
+      weight.disabled = !used.checked || chosen.length === 1;
+      weight.value = weights[names.indexOf(name)] ?? 1;
+      weight.dispatchEvent(new Event("input"));
+    }
+    const own = [...new Set(chosen.map(({ prepared }) => prepared[0]))].join(" + ");
+    const suitable = chosen[0]?.distances.filter((name) => chosen.every((each) => each.distances.includes(name)));
+    fill(distance, new Option(`Default (${own})`, ""), suitable?.map((name) => new Option(name)));
+    distance.value = settings.distance[0] ?? "";
+    where.value = settings.where.join("; ");
+    diffusion.checked = settings.rerank.length > 0;
+    fill(summary, [names.join(" + "), distance.value || own, ...settings.where, ...settings.rerank].join(" · "));
+  }
+
+  const form = h(
+    "form",
+    { onchange: submit, onsubmit: (event) => event.preventDefault() },
+    h("div.descriptors", { role: "group", "aria-label": "Descriptors" }, descriptors.map(({ element }) => element)),
+    h("div.fields", {},
+      h("label", {}, "Distance", distance),
+      h("label.filter", {}, "Filter", where),
+      h("label", { title: "Also rank by the results' likeness to each other" }, diffusion, "Diffusion"),
+    ),
+  );
+  const open = matchMedia("(min-width: 761px)").matches;
+  return { element: h("details.panel.settings", { open }, h("summary", {}, "Settings", summary), form), show };
+}
