@@ -30,15 +30,15 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, allow_nan=False), flush=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 3) -> None:
     """Print aligned columns that are never cut or wrapped, so that paths can be copied.
 
-    Columns of numbers align right. Floats show three decimals, and None shows as a dash.
+    Columns of numbers align right. Floats show `digits` decimals, and None shows as a dash.
     """
     from rich.cells import cell_len
 
     rows = list(rows)
-    lines = [list(map(_cell, row)) for row in [header, *rows]]
+    lines = [[_cell(value, digits) for value in row] for row in [header, *rows]]
     columns = range(len(header))
     widths = [max(cell_len(line[column]) for line in lines) for column in columns]
     numeric = [any(isinstance(row[column], int | float) for row in rows) for column in columns]
@@ -55,11 +55,13 @@ class WarningPrinter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         warn(record.getMessage())
+        if record.exc_info:
+            sys.excepthook(*record.exc_info)  # pyright: ignore[reportArgumentType]
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, digits: int) -> str:
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return f"{value:.{digits}f}"
     if isinstance(value, int):
         return f"{value:,}"
     return "-" if value is None else printable(value)

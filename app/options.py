@@ -25,7 +25,7 @@ Where = Annotated[
     list[str] | None,
     Option(
         metavar="KEY=VALUE",
-        help="Keep to images that match. Also KEY=A,B, KEY=LOW..HIGH, !=, <, <=, >, >=. Repeatable.",
+        help="Keep to matches. Also KEY=A,B, KEY=LOW..HIGH, !=, <, <=, >, >=. Repeatable.",
     ),
 ]
 Rerank = Annotated[

@@ -6,7 +6,7 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from ..core.errors import UsageError, unknown
+from ..core.errors import LookalikeError, UsageError, unknown
 from .base import Descriptor
 from .table import DESCRIPTORS, SETS
 
@@ -52,7 +52,7 @@ def canonical_spec(spec: str, descriptor: Descriptor | None = None) -> str:
     """
     descriptor = descriptor or parse_descriptor(spec)
     settings = [
-        f"{option}={str(value).lower() if isinstance(value, bool) else value}"
+        f"{option}={_spelt(value)}"
         for option, field in options(type(descriptor)).items()
         if (value := getattr(descriptor, field.name)) != field.default
     ]
@@ -76,6 +76,31 @@ def split_names(names: str | Iterable[str]) -> list[str]:
 def options(method: type[Descriptor]) -> dict[str, dataclasses.Field[Any]]:
     """A descriptor's options, as users spell them."""
     return {f.name.replace("_", "-"): f for f in dataclasses.fields(method) if f.init}
+
+
+def profile(spec: str) -> dict[str, Any]:
+    """Describe a descriptor for a listing. Each option has its choices, the default first."""
+    method = descriptor_class(spec.partition(":")[0])
+    try:
+        size = parse_descriptor(spec).size or None
+    except LookalikeError:  # It depends on an option that has no default, or on a missing extra.
+        size = None
+    choices = {}
+    for option, field in options(method).items():
+        hint = get_type_hints(method)[field.name]
+        values = [field.default, *((True, False) if hint is bool else get_args(hint))]
+        choices[option] = list(dict.fromkeys(map(_spelt, values)))
+    return {
+        "name": spec,
+        "summary": (method.__doc__ or "").strip().partition("\n")[0],
+        "size": size,
+        "distances": list(method.distances),
+        "options": choices,
+    }
+
+
+def _spelt(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _option_value(option: str, hint: Any, text: str) -> object:

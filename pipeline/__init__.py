@@ -1,1 +1,17 @@
-"""Indexing."""
+"""From sources to an index: plan the changes, describe on Dask workers, write to Qdrant."""
+
+from .indexing import index_images, reindex
+from .manifest import write_manifest
+from .removal import remove_images
+from .summary import IncompleteRunError, Summary
+from .transfer import export_index
+
+__all__ = [
+    "IncompleteRunError",
+    "Summary",
+    "export_index",
+    "index_images",
+    "reindex",
+    "remove_images",
+    "write_manifest",
+]

@@ -1,4 +1,4 @@
-"""Diffusion: reranking a shortlist by how well its neighbour graph links each image to the query."""
+"""Diffusion: reranking a shortlist by how its neighbour graph links each image to the query."""
 
 import numpy as np
 

@@ -8,7 +8,8 @@ import numpy as np
 from ..core.decoding import ImageLike, decode
 from ..core.entries import Entry, Region
 from ..core.errors import ImageError, MissingFileError, ReadError, UsageError
-from .scoring import Scorer, Vectors
+from ..store.gallery import Vectors
+from .scoring import Scorer
 
 Query = ImageLike | Entry
 """A picture, an indexed image or hit, or the id of one."""

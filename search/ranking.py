@@ -6,7 +6,8 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..store.base import Filter
-from .scoring import Scorer, Vectors
+from ..store.gallery import Vectors
+from .scoring import Scorer
 
 _VALUES_PER_REQUEST = 1 << 20
 _DEEPEST = 64

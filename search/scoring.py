@@ -8,14 +8,12 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.distances import Metric
 from ..core.errors import UsageError
-from ..store.base import Fields, Filter, Payload, Points
+from ..store.base import Fields, Filter
 from ..store.collection import Collection
+from ..store.gallery import Gallery, Vectors, fetch_gallery, scan_galleries
 from ..store.index import Index
 
 Weights = Sequence[float] | Mapping[str, float]
-
-Vectors = list[Floats]
-"""Some images' vectors: one (images, size) matrix for each part of a scorer."""
 
 _SCALE_SAMPLE = 256
 
@@ -29,16 +27,6 @@ class Part:
     metric: Metric
     factor: float
     """What its distances are multiplied by: its weight over their spread, or 1 if it is alone."""
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """Indexed images with their vectors for every part."""
-
-    keys: list[str]
-    vectors: Vectors
-    payloads: list[Payload]
-    """Empty unless asked for."""
 
 
 class Scorer:
@@ -88,28 +76,11 @@ class Scorer:
 
     def fetch(self, keys: Sequence[str]) -> Gallery:
         """Return those of the images that every part has, in the order given."""
-        return _align(keys, [part.collection.fetch(keys) for part in self.parts])
+        return fetch_gallery([part.collection for part in self.parts], keys)
 
     def scan(self, fields: Fields = False, where: Filter | None = None) -> Iterator[Gallery]:
         """Yield the images that every part has, in order of key, a page at a time."""
-        first, *others = self.parts
-        for points in first.collection.scan(fields, where):
-            yield _align(points.keys, [points, *(p.collection.fetch(points.keys) for p in others)])
-
-
-def _align(keys: Sequence[str], found: list[Points]) -> Gallery:
-    # While a run is writing, an image can be in one collection and not yet in another.
-    rows = [{key: row for row, key in enumerate(points.keys)} for points in found]
-    shared = [key for key in keys if all(key in row for row in rows)]
-    payloads = found[0].payloads
-    return Gallery(
-        shared,
-        [
-            points.vectors[[row[key] for key in shared]]
-            for points, row in zip(found, rows, strict=True)
-        ],
-        [payloads[rows[0][key]] for key in shared] if payloads else [],
-    )
+        return scan_galleries([part.collection for part in self.parts], fields, where)
 
 
 def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str, float]:

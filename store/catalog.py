@@ -106,6 +106,11 @@ def collection_prefix(name: str) -> str:
     return f"lookalike.{name}."
 
 
+def last_run_name(name: str) -> str:
+    """The document that tells how an index's last run ended."""
+    return f"{name}/last-run"
+
+
 def read_catalog(store: Store, name: str) -> Catalog | None:
     """Read an index's catalog from a store that has the catalog collection."""
     document = read_document(store, f"{name}/catalog")

@@ -9,7 +9,6 @@ from typing import Any
 import qdrant_edge as edge
 
 from ..core.arrays import Floats
-from ..core.errors import UsageError
 from ..core.spaces import NativeMetric
 from . import base
 from .base import Fields, Filter, Layout, Payload, Points, Store
@@ -34,8 +33,6 @@ class EmbeddedStore(Store):
     def create(
         self, collection: str, size: int, spaces: Mapping[str, NativeMetric], layout: Layout
     ) -> None:
-        if layout.shards > 1 or layout.replicas > 1:
-            raise UsageError("Shards and replicas need a Qdrant server, not an embedded store.")
         memory = edge.Memory.Cold if layout.on_disk else None
         int8 = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Pinned)
         config = edge.EdgeConfig(

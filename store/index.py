@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any, TypeVar
 
 from ..core.entries import Entry, point_key
@@ -10,8 +11,9 @@ from ..core.errors import UsageError
 from ..core.files import canonical_uri
 from ..descriptors.specs import expand_specs
 from .base import Filter, Store
-from .catalog import Catalog
+from .catalog import Catalog, last_run_name
 from .collection import Collection
+from .documents import read_document
 from .filters import Where, parse_where
 
 Value = TypeVar("Value")
@@ -57,6 +59,26 @@ class Index:
     def filter(self, where: Where | None) -> Filter | None:
         """Translate conditions on labels and metadata into Qdrant's filter."""
         return parse_where(where, self.catalog.fields)
+
+    def info(self) -> dict[str, Any]:
+        """What the index holds and how its last run went, fit for JSON."""
+        catalog = self.catalog
+        pending = catalog.pending.collections if catalog.pending else {}
+        return {
+            "store": self.store.address,
+            "name": catalog.name,
+            "format": catalog.format,
+            "images": self.count(),
+            "descriptors": {
+                spec: {"count": self.store.count(info.name), **asdict(info)}
+                for spec, info in catalog.live.collections.items()
+            },
+            "building": [s for s in pending if pending[s] != catalog.live.collections.get(s)],
+            "settings": asdict(self.settings),
+            "sources": catalog.sources,
+            "filter_keys": ["label", "source", *sorted(catalog.fields)],
+            "last_run": read_document(self.store, last_run_name(catalog.name)),
+        }
 
     def count(self, where: Filter | None = None) -> int:
         """Count the images, or tiles."""

@@ -1,0 +1,125 @@
+"""The commands that search: search and duplicates."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ...core.errors import UsageError
+from ..console import print_json, print_table, say, warn
+from ..options import NAME, STORE, Descriptors, Json, Name, Rerank, Store, Weights, Where, numbers
+
+if TYPE_CHECKING:
+    from ...search import Hits
+
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a contact sheet.")]
+
+
+def search(
+    images: Annotated[
+        list[str] | None,
+        Argument(metavar="IMAGE...", help="Queries: paths, URLs or ids of indexed images."),
+    ] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="Hits per query.")] = 10,
+    descriptors: Descriptors = None,
+    weights: Weights = None,
+    distance: Annotated[
+        str | None, Option(metavar="NAME", help="By default, each descriptor's own.")
+    ] = None,
+    where: Where = None,
+    exact: Annotated[bool, Option("--exact", help="Scan every stored vector.")] = False,
+    like: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="Another example. Repeatable.")
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="A counter-example. Repeatable.")
+    ] = None,
+    region: Annotated[
+        str | None, Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search by part of the picture.")
+    ] = None,
+    rerank: Rerank = None,
+    html: Html = None,
+    store: Store = STORE,
+    name: Name = NAME,
+    as_json: Json = False,
+) -> None:
+    """Find the images that look most like the given ones."""
+    from ...search import Searcher
+
+    if not images:
+        if not like:
+            raise UsageError("Name an image to search by, as in `lookalike search photo.jpg`.")
+        images, like = like[:1], like[1:]
+    box = None
+    if sides := numbers(region, "--region"):
+        if len(sides) != 4 or not all(side.is_integer() for side in sides):
+            raise UsageError(f"--region takes four whole numbers of pixels, not {region!r}.")
+        box = (int(sides[0]), int(sides[1]), int(sides[2]), int(sides[3]))
+    with Searcher(store, name) as searcher:
+        results = searcher.search_many(
+            images,
+            descriptors=descriptors,
+            distance=distance,
+            k=k,
+            where=where,
+            exact=exact,
+            weights=numbers(weights, "--weights"),
+            region=box,
+            like=like or (),
+            unlike=unlike or (),
+            rerank=rerank,
+        )
+    for number, hits in enumerate(results):
+        if as_json:
+            print_json(hits.to_json())
+        else:
+            _print_hits(hits, hits.query if len(results) > 1 else None, number)
+    _write_sheet(results, html)
+
+
+def duplicates(
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="How different copies may be. Lower is stricter.")
+    ] = None,
+    descriptors: Descriptors = None,
+    where: Where = None,
+    html: Html = None,
+    store: Store = STORE,
+    name: Name = NAME,
+    as_json: Json = False,
+) -> None:
+    """Group near-duplicates. No file is ever deleted."""
+    from ...search import Searcher
+
+    with Searcher(store, name) as searcher:
+        groups = searcher.duplicates(descriptors=descriptors, threshold=threshold, where=where)
+    if as_json:
+        print_json([[hit.to_json() for hit in group] for group in groups])
+    else:
+        for number, group in enumerate(groups):
+            _print_hits(group, f"Group {number + 1:,}", number)
+        copies = sum(len(group) - 1 for group in groups)
+        warn(f"Groups: {len(groups):,}. Copies: {copies:,}." if groups else "No duplicates.")
+    _write_sheet(groups, html)
+
+
+def _print_hits(hits: "Hits", title: str | None, number: int) -> None:
+    if number:
+        say()
+    if title:
+        say(title)
+    if not hits:
+        return warn("No image matches.")
+    # A table's row has an id besides its place. A file's id is its path.
+    with_uri = any(hit.uri and not hit.id.startswith(hit.uri) for hit in hits)
+    header = ["rank", "distance", "label", *(["id", "image"] if with_uri else ["image"])]
+    rows = [[rank, hit.distance, hit.label, hit.id, hit.uri] for rank, hit in enumerate(hits, 1)]
+    return print_table(header, [row[: len(header)] for row in rows], digits=4)
+
+
+def _write_sheet(results: list["Hits"], path: Path | None) -> None:
+    if path:
+        from ...search.sheet import write_contact_sheet
+
+        write_contact_sheet(results, path)
+        warn(f"Wrote {path}.")

@@ -1,0 +1,47 @@
+"""A labelled set that needs no download: seeded crops of scikit-image's bundled photographs."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..core.errors import LookalikeError
+
+PHOTOGRAPHS = {
+    "astronaut": "astronaut.png",
+    "brick": "brick.png",
+    "cameraman": "camera.png",
+    "cat": "chelsea.png",
+    "coffee": "coffee.png",
+    "galaxies": "hubble_deep_field.jpg",
+    "grass": "grass.png",
+    "gravel": "gravel.png",
+    "motorcycle": "motorcycle_left.png",
+    "retina": "retina.jpg",
+    "rocket": "rocket.jpg",
+    "tissue": "ihc.png",
+}
+"""The credit for each is in the documentation of `skimage.data`."""
+
+_CROPS = 25
+_SIDE = 192
+
+
+def write_demo_images(folder: Path) -> Path:
+    """Write `folder/<photograph>/<number>.jpg`, leaving files that exist alone."""
+    random = np.random.default_rng(0)
+    try:
+        for label, name in PHOTOGRAPHS.items():
+            (folder / label).mkdir(parents=True, exist_ok=True)
+            with files("skimage").joinpath("data", name).open("rb") as file:
+                photograph = Image.open(file).convert("RGB")
+            for number in range(_CROPS):
+                side = int(min(photograph.size) * random.uniform(0.25, 0.55))
+                left, top = (int(random.integers(0, full - side)) for full in photograph.size)
+                if not (path := folder / label / f"{number:02}.jpg").exists():
+                    box = (left, top, left + side, top + side)
+                    photograph.resize((_SIDE, _SIDE), box=box).save(path, quality=90)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write the demo's images to {folder}: {error}.") from error
+    return folder

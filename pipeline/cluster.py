@@ -1,0 +1,132 @@
+"""Getting a Dask client: the caller's, a scheduler's, or a cluster on this machine."""
+
+import logging
+import os
+import sys
+import types
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..core.errors import LookalikeError, UsageError, require_range
+from ..core.threads import single_threaded_libraries
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# Threads start at once and share memory, but about a fifth of the work on a small image holds the
+# GIL, so more than a few wait on each other.
+_MOST_THREADS = 4
+_WORTH_PROCESSES = 5000
+
+_LOCAL_CONFIG = {
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "10s",
+}
+
+
+class ClusterError(LookalikeError):
+    """The Dask cluster is unreachable, or its workers cannot do the work."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where to run. With nothing set, on all of this machine's cores."""
+
+    workers: int | None = None
+    processes: bool | None = None
+    scheduler: str | None = None
+    client: "Client | None" = None
+
+    def __post_init__(self) -> None:
+        local = self.workers is not None or self.processes is not None
+        if local + bool(self.scheduler) + (self.client is not None) > 1:
+            raise UsageError("Give local workers, a scheduler or a client, but only one of them.")
+        if self.workers is not None:
+            require_range("--workers", self.workers, 1, 1024)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the run starts its own workers."""
+        return not self.scheduler and self.client is None
+
+    @contextmanager
+    def connect(self, images: int) -> Iterator["Client"]:
+        """Yield a client, for work on about this many images."""
+        with single_threaded_libraries():
+            if self.client is not None:
+                yield self.client
+            elif self.scheduler:
+                with _scheduler_client(self.scheduler) as client:
+                    yield client
+            else:
+                with self._local_client(images) as client:
+                    yield client
+
+    @contextmanager
+    def _local_client(self, images: int) -> Iterator["Client"]:
+        import dask.config
+        from dask.system import CPU_COUNT
+        from distributed import Client, LocalCluster
+
+        cores = self.workers or CPU_COUNT
+        processes = self.processes
+        if processes is None:
+            processes = cores > _MOST_THREADS and images >= _WORTH_PROCESSES
+        with ExitStack() as stack:
+            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+            if processes:
+                stack.enter_context(_main_script_hidden())
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+                cluster = LocalCluster(
+                    n_workers=cores if processes else 1,
+                    threads_per_worker=1 if processes else cores,
+                    processes=processes,
+                    host="127.0.0.1" if processes else None,
+                    # Dask opens these ports even with no dashboard, by default on all interfaces.
+                    dashboard_address="127.0.0.1:0",
+                    worker_dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    memory_limit=0,
+                    silence_logs=logging.CRITICAL,
+                )
+                stack.enter_context(cluster)
+                client = Client(cluster, set_as_default=False)
+                stack.callback(client.close)
+            yield client
+
+
+@contextmanager
+def _scheduler_client(address: str) -> Iterator["Client"]:
+    from distributed import Client
+
+    timeout = float(os.environ.get("LOOKALIKE_RETRY_SECONDS", 30))
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"Cannot reach the Dask scheduler at {address}: {error}.") from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """A spawned process runs the main script again, which would need a `__main__` guard."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

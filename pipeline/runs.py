@@ -1,0 +1,57 @@
+"""What every run that writes to an index has around it: the lease, the clock and the record."""
+
+import errno
+import sqlite3
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from ..core.errors import LookalikeError, StoreError, UsageError
+from ..store.base import Store
+from ..store.catalog import last_run_name, require_valid_name
+from ..store.documents import prepare_documents, write_document
+from .summary import IncompleteRunError, Summary
+
+
+@contextmanager
+def recorded_run(
+    store: Store, name: str, summary: Summary, replicas: int = 1
+) -> Iterator[Callable[[], None]]:
+    """Be the index's only writer, and leave word of how it went for `lookalike info`."""
+    require_valid_name(name)
+    prepare_documents(store, replicas)
+    with store.lease(name) as check_lease:
+        started, clock = datetime.now(UTC), time.perf_counter()
+
+        def record(error: str | None) -> None:
+            summary.seconds = time.perf_counter() - clock
+            report = {"started": started.isoformat(timespec="seconds"), "error": error}
+            write_document(store, last_run_name(name), report | summary.to_json())
+
+        try:
+            with _scratch_errors():
+                yield check_lease
+        except UsageError:
+            raise
+        except (LookalikeError, KeyboardInterrupt) as error:
+            if isinstance(error, IncompleteRunError):
+                error.summary = summary
+            with suppress(StoreError):
+                record(str(error) or "Interrupted.")
+            raise
+        record(None)
+
+
+@contextmanager
+def _scratch_errors() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise LookalikeError(
+            f"Cannot keep the run's plan in {tempfile.gettempdir()}: {error}. Free some space, "
+            "or set TMPDIR."
+        ) from error

@@ -1,0 +1,158 @@
+"""Which collections a run writes to: the live ones, new ones beside them, or both."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.distances import find_distance, require_suitable
+from ..core.errors import UsageError, require_range
+from ..descriptors.base import Descriptor
+from ..descriptors.learned.column import Column
+from ..descriptors.specs import canonical_spec, expand_specs, parse_descriptor, split_names
+from ..store.base import Layout
+from ..store.catalog import Catalog, CollectionInfo, Settings
+from ..store.collection import Encoding
+
+MAX_DESCRIPTORS = 62
+"""A plan keeps one bit for each in a 64-bit integer."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. Whatever is None stays as the index has it."""
+
+    descriptors: list[str] | None
+    distances: list[str] | None
+    settings: Mapping[str, Any]
+    """Fields of `Settings` and `Layout`."""
+    rebuild: bool
+
+    @classmethod
+    def checked(
+        cls,
+        descriptors: str | Iterable[str] | None,
+        distances: str | Iterable[str] | None,
+        rebuild: bool,
+        **settings: Any,
+    ) -> "Request":
+        """Refuse what is wrong whatever the index holds."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        for name, low in {"max_side": 0, "tile": 0, "shards": 1, "replicas": 1}.items():
+            require_range(_option(name), given.get(name, low), low)
+        if 0 < given.get("tile", 0) < 8:
+            raise UsageError(f"--tile must be at least 8, or 0 for none, not {given['tile']}.")
+        specs = None if descriptors is None else expand_specs(descriptors)
+        names = split_names(distances or []) or None
+        for name in names or []:
+            find_distance(name)
+            for spec in specs or []:
+                require_suitable(name, parse_descriptor(spec).values, spec)
+        return cls(specs, names, given, rebuild)
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """Return the settings with the requested ones in their place."""
+        layout = {name: self.settings.get(name, old) for name, old in vars(settings.layout).items()}
+        chosen = {name: self.settings.get(name, old) for name, old in vars(settings).items()}
+        return Settings(**chosen | {"layout": Layout(**layout)})
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A collection that has yet to be created."""
+
+    descriptor: Descriptor
+    distances: list[str]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The generation that is live when the run ends."""
+
+    settings: Settings
+    specs: list[str]
+    existing: dict[str, CollectionInfo]
+    """Live collections, and those that an interrupted run had begun."""
+    wishes: dict[str, Wish]
+    staged: bool
+    """Whether some collections go live only at the end, so that every source is needed."""
+    replaced: str | None
+    """In a rebuild, a live collection that tells what the index held."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The table column of each descriptor that is precomputed."""
+        methods = {spec: parse_descriptor(spec) for spec in self.specs}
+        return {spec: method.name for spec, method in methods.items() if isinstance(method, Column)}
+
+
+def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str] = ()) -> Target:
+    """Set a request against the catalog. `refit` names live collections to build again."""
+    live = catalog.live.collections if catalog else {}
+    settings = request.applied_to(catalog.live.settings if catalog else Settings())
+    specs = request.descriptors or list(live) or expand_specs("default")
+    kept = {}
+    if catalog and not request.rebuild:
+        _require_same_settings(catalog.live.settings, settings)
+        for spec, info in live.items():
+            _require_usable(spec, info, request.distances if spec in specs else None)
+        kept = {spec: info for spec, info in live.items() if spec not in refit}
+        specs = list(dict.fromkeys([*live, *specs]))
+    require_range("The number of descriptors", len(specs), 1, MAX_DESCRIPTORS)
+
+    pending = catalog.pending if catalog else None
+    begun = pending.collections if pending and pending.settings == settings else {}
+    existing, wishes = dict(kept), {}
+    for spec in [spec for spec in specs if spec not in kept]:
+        if spec in refit:
+            wish = Wish(parse_descriptor(live[spec].pinned), live[spec].distances)
+        else:
+            wish = _wish(
+                spec, request.distances or (live[spec].distances if spec in live else None)
+            )
+        if spec in begun and begun[spec] != live.get(spec) and _fulfils(begun[spec], spec, wish):
+            existing[spec] = begun[spec]
+        else:
+            wishes[spec] = wish
+    replaced = next(iter(live.values())).name if live and not kept else None
+    target = Target(
+        settings, specs, existing, wishes, bool(live) and len(kept) < len(specs), replaced
+    )
+    if settings.tile and target.columns:
+        raise UsageError("Precomputed vectors describe whole images, so they cannot be tiled.")
+    return target
+
+
+def _wish(spec: str, distances: list[str] | None) -> Wish:
+    descriptor = parse_descriptor(spec).pinned()
+    distances = distances or list(descriptor.distances)
+    for name in distances:
+        require_suitable(name, descriptor.values, spec)
+    return Wish(descriptor, distances)
+
+
+def _fulfils(info: CollectionInfo, spec: str, wish: Wish) -> bool:
+    wanted = canonical_spec(spec, wish.descriptor), wish.descriptor.version, wish.distances
+    return (info.pinned, info.version, info.distances) == wanted
+
+
+def _require_same_settings(stored: Settings, wanted: Settings) -> None:
+    old, new = (vars(each.layout) | vars(each) | {"layout": None} for each in (stored, wanted))
+    for name in old:
+        if old[name] != new[name]:
+            raise UsageError(
+                f"The index was built with {_option(name)} {old[name]}, not {new[name]}. Add "
+                "--rebuild to build it again, or choose another --name."
+            )
+
+
+def _require_usable(spec: str, info: CollectionInfo, distances: list[str] | None) -> None:
+    Encoding(spec, info, {}).descriptor  # noqa: B018  It refuses another version.
+    if missing := [name for name in distances or [] if name not in info.distances]:
+        raise UsageError(
+            f"{spec} is indexed for {', '.join(info.distances)}. Searching by {missing[0]} works "
+            "as it is; add --rebuild to index for it too."
+        )
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
