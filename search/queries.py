@@ -1,24 +1,37 @@
 """From what a user gives as a query to its vectors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
 from ..core.decoding import ImageLike, decode
 from ..core.entries import Entry, Region
 from ..core.errors import ImageError, MissingFileError, ReadError, UsageError
+from ..core.pixels import Pixels
 from ..store.gallery import Vectors
+from ..store.index import Index
 from .scoring import Scorer
 
-Query = ImageLike | Entry
+Query = ImageLike | Entry | int
 """A picture, an indexed image or hit, or the id of one."""
+
+_GROUP = 16
+
+
+def listed(queries: Query | Iterable[Query]) -> list[Query]:
+    """Accept one query where several may stand."""
+    single = isinstance(queries, str | bytes | bytearray | memoryview) or (
+        isinstance(queries, np.ndarray) and queries.ndim < 4
+    )
+    return list(queries) if isinstance(queries, Iterable) and not single else [cast(Query, queries)]
 
 
 def query_name(query: Query) -> str:
     """What to call a query in results and errors."""
-    if isinstance(query, str | os.PathLike):
-        return os.fspath(query)
+    if isinstance(query, str | os.PathLike | int):
+        return str(query)
     return query.id if isinstance(query, Entry) else f"<{type(query).__name__}>"
 
 
@@ -26,34 +39,39 @@ def query_vectors(
     scorer: Scorer, queries: Sequence[Query], region: Region | None = None
 ) -> Vectors:
     """Describe pictures as the index did, and look up the vectors of indexed images."""
-    rows = [_vectors(scorer, query, region) for query in queries]
-    return [
-        np.concatenate(
-            [np.empty((0, part.collection.info.size), np.float32), *(r[i] for r in rows)]
-        )
-        for i, part in enumerate(scorer.parts)
-    ]
+    collections = [part.collection for part in scorer.parts]
+    vectors = [np.empty((len(queries), each.info.size), np.float32) for each in collections]
+    for start in range(0, len(queries), _GROUP):
+        group = enumerate(queries[start : start + _GROUP], start)
+        found = {row: _resolve(scorer.index, query, region) for row, query in group}
+        pictures = {row: each for row, each in found.items() if isinstance(each, Pixels)}
+        entries = {row: each for row, each in found.items() if isinstance(each, Entry)}
+        for matrix, each in zip(vectors, collections, strict=True) if pictures else ():
+            described = each.descriptor.describe_many(list(pictures.values()))
+            matrix[list(pictures)] = each.as_stored(described)
+        if entries:
+            gallery = scorer.fetch([entry.key for entry in entries.values()])
+            for entry in (entry for entry in entries.values() if entry.key not in gallery.keys):
+                raise UsageError(f"{entry.id} is no longer in the index.")
+            for matrix, stored in zip(vectors, gallery.vectors, strict=True):
+                matrix[list(entries)] = stored
+    return vectors
 
 
-def _vectors(scorer: Scorer, query: Query, region: Region | None) -> Vectors:
+def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels:
     name = query_name(query)
-    if isinstance(query, str) and not os.path.isfile(query):
-        query = scorer.index.find(query) or query
+    if isinstance(query, str | int) and not os.path.isfile(name):
+        query = index.find(name) or name
     if isinstance(query, Entry):
         if region is None:
-            gallery = scorer.fetch([query.key])
-            if not gallery.keys:
-                raise UsageError(f"{name} is no longer in the index.")
-            return gallery.vectors
+            return query
         left, top = query.region[:2] if query.region else (0, 0)
         query, region = query.uri, (left + region[0], top + region[1], region[2], region[3])
     try:
-        pixels = decode(query, scorer.index.settings.max_side, region)
+        return decode(name if isinstance(query, int) else query, index.settings.max_side, region)
     except MissingFileError:
         raise MissingFileError(
             f"{name} is neither a file nor the id of an indexed image."
         ) from None
     except (ImageError, ReadError) as error:
         raise type(error)(f"Cannot read {name}: {error}.") from None
-    collections = (part.collection for part in scorer.parts)
-    return [each.as_stored(each.descriptor.describe_many([pixels])) for each in collections]

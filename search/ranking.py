@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Array, Floats
 from ..store.base import Filter
 from ..store.gallery import Vectors
+from .candidates import propose
 from .scoring import Scorer
 
-_VALUES_PER_REQUEST = 1 << 20
-_DEEPEST = 64
-"""The most that a list of candidates grows by."""
+_DEEPER = 4
+_ROUNDS = 4
+_DEVIATIONS = 2.5
+"""How far below its usual share of the estimate an unseen image's distance is expected to fall."""
 
 
 @dataclass(frozen=True)
@@ -26,46 +28,101 @@ def rank(
     scorer: Scorer, queries: Vectors, k: int, where: Filter | None = None, exact: bool = False
 ) -> list[Ranking]:
     """Return the `k` nearest images of each query."""
-    if exact or not all(part.metric.space for part in scorer.parts):
+    if exact or scorer.scans:
         return _scan(scorer, queries, k, where)
-    return _rerank(scorer, queries, k, where)
+    return [_rerank(scorer, query, k, where) for query in each_row(queries)]
 
 
-def best(keys: list[str], distances: Floats, k: int) -> tuple[Ranking, np.ndarray]:
-    """Return the `k` nearest, and the positions that they had."""
+def each_row(queries: Vectors) -> list[Vectors]:
+    """Split several images' vectors into one image's at a time."""
+    return [[matrix[row : row + 1] for matrix in queries] for row in range(len(queries[0]))]
+
+
+def best(keys: list[str], distances: Floats, k: int) -> Ranking:
+    """Return the `k` nearest."""
     positions = np.lexsort((np.array(keys, "U36"), distances))[:k]
-    return Ranking([keys[i] for i in positions.tolist()], distances[positions]), positions
+    return Ranking([keys[i] for i in positions.tolist()], distances[positions])
 
 
 def _scan(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> list[Ranking]:
     count = len(queries[0])
     distances, keys = np.empty((count, 0), np.float32), np.empty((count, 0), object)
     for page in scorer.scan(where=where):
-        distances = np.hstack([distances, scorer.pairwise(queries, page.vectors)])
-        keys = np.hstack(
-            [keys, np.broadcast_to(np.array(page.keys, object), (count, len(page.keys)))]
-        )
-        # Pages come in order of key, so a stable sort breaks ties by key.
-        order = np.argsort(distances, axis=1, kind="stable")[:, :k]
-        distances, keys = (
-            np.take_along_axis(distances, order, 1),
-            np.take_along_axis(keys, order, 1),
-        )
+        found = scorer.pairwise(queries, page.vectors)
+        nearest = _smallest(found, k)
+        distances = np.hstack([distances, np.take_along_axis(found, nearest, 1)])
+        keys = np.hstack([keys, np.array(page.keys, object)[nearest]])
+        # Pages come in order of key, so equal distances stay in that order.
+        kept = _smallest(distances, k)
+        distances, keys = np.take_along_axis(distances, kept, 1), np.take_along_axis(keys, kept, 1)
     return list(map(Ranking, keys.tolist(), distances))
 
 
-def _rerank(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> list[Ranking]:
-    rankings = []
-    for row in range(len(queries[0])):
-        query = [matrix[row : row + 1] for matrix in queries]
-        keys: dict[str, None] = {}
-        for part, vector in zip(scorer.parts, query, strict=True):
-            assert part.metric.space
-            limit = 20 * k
-            found = part.collection.nearest(
-                part.metric.space, vector, limit, where, with_vectors=False
-            )
-            keys.update(dict.fromkeys(found[0].keys))
-        gallery = scorer.fetch(list(keys))
-        rankings.append(best(gallery.keys, scorer.pairwise(query, gallery.vectors)[0], k)[0])
-    return rankings
+def _smallest(distances: Floats, k: int) -> Array:
+    """The columns of each row's `k` smallest, in order, and the first of equals first."""
+    # The bits of a float that is not negative sort as it does, so a column fits in behind them.
+    packed = distances.view(np.uint32).astype(np.uint64) << np.uint64(32)
+    packed |= np.arange(distances.shape[1], dtype=np.uint64)
+    if k < packed.shape[1]:
+        packed.partition(k, axis=1)
+    return np.sort(packed[:, :k], axis=1).astype(np.uint32)
+
+
+def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ranking:
+    """Measure candidates in order of their estimates, until no later one could be in the top k.
+
+    Fetching a vector costs far more than proposing it, and how many are needed varies widely:
+    few under chi2, hundreds for a sparse histogram under d1.
+    """
+    measured = _Measured(scorer, query, k)
+    depth = 2 * k + 100
+    for rounds_left in reversed(range(_ROUNDS)):
+        candidates = propose(scorer, query, depth, where)
+        depth *= _DEEPER
+        count = k + max(10, k // 4)
+        # Where descriptors disagree, the best by all of them can lie beyond each one's list.
+        if rounds_left and candidates.estimates[:k].max(initial=0) > candidates.horizon:
+            continue
+        while measured.add(candidates.keys[:count], candidates.estimates[:count]):
+            count = max(count, int(np.searchsorted(candidates.estimates, measured.reach, "right")))
+        if measured.reach < candidates.horizon or candidates.horizon == np.inf:
+            break
+    return best(list(measured.distances), np.fromiter(measured.distances.values(), np.float32), k)
+
+
+class _Measured:
+    """The candidates whose exact distances are known, and what they say of the others."""
+
+    def __init__(self, scorer: Scorer, query: Vectors, k: int) -> None:
+        self._scorer, self._query, self._k = scorer, query, k
+        self._estimates: dict[str, float] = {}
+        self.distances: dict[str, float] = {}
+        self.reach = np.inf
+        """The largest estimate at which an image could still enter the top k."""
+
+    def add(self, keys: list[str], estimates: Array) -> bool:
+        """Measure those that are new, and return whether there were any."""
+        new = [key for key in keys if key not in self._estimates]
+        if not new:
+            return False
+        self._estimates.update(zip(keys, estimates.tolist(), strict=True))
+        gallery = self._scorer.fetch(new)
+        found = self._scorer.pairwise(self._query, gallery.vectors)[0]
+        self.distances.update(zip(gallery.keys, found.tolist(), strict=True))
+        if len(self.distances) >= self._k:
+            self.reach = self._reach()
+        return True
+
+    def _reach(self) -> float:
+        exact = np.fromiter(self.distances.values(), float)
+        estimated = np.array([self._estimates[key] for key in self.distances])
+        last = np.partition(exact, self._k - 1)[self._k - 1]
+        # The query itself and its near-copies say nothing of the images around the last place.
+        telling = (exact > last / 2) & (estimated > 0)
+        if not telling.any():
+            return float(estimated[exact <= last].max())
+        ratios = np.log(estimated[telling] / exact[telling])
+        # The margin covers float32's rounding, where the estimate is the distance itself.
+        return float(
+            last * np.exp(max(ratios.max(), ratios.mean() + _DEVIATIONS * ratios.std()) + 1e-4)
+        )

@@ -1,21 +1,24 @@
 """The distance that one search ranks by: one descriptor's, or several fused."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Array, Floats
 from ..core.distances import Metric
 from ..core.errors import UsageError
+from ..core.threads import in_parallel
 from ..store.base import Fields, Filter
 from ..store.collection import Collection
 from ..store.gallery import Gallery, Vectors, fetch_gallery, scan_galleries
 from ..store.index import Index
+from .statistics import Statistics, measure_statistics
 
 Weights = Sequence[float] | Mapping[str, float]
 
-_SCALE_SAMPLE = 256
+_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,12 @@ class Part:
     metric: Metric
     factor: float
     """What its distances are multiplied by: its weight over their spread, or 1 if it is alone."""
+    statistics: Callable[[], Statistics]
+
+    def estimate(self, scores: Array) -> Array:
+        """Turn Qdrant's native distances into this part's likely share of the exact distance."""
+        statistics = self.statistics()
+        return self.factor * statistics.scale * scores**statistics.power
 
 
 class Scorer:
@@ -50,8 +59,10 @@ class Scorer:
             collection = index.collection(spec)
             name = distance or collection.info.distances[0]
             metric = collection.metric(name)
-            factor = share / _spread(index, collection, name) if len(shares) > 1 else 1.0
-            self.parts.append(Part(collection, name, metric, factor))
+            measure = partial(measure_statistics, collection, metric)
+            statistics = partial(index.remember, ("statistics", spec, name), measure)
+            factor = share / statistics().spread if len(shares) > 1 else 1.0
+            self.parts.append(Part(collection, name, metric, factor, statistics))
 
     @property
     def descriptor(self) -> str:
@@ -63,6 +74,16 @@ class Scorer:
         """The distances' names, joined by `+` where they differ."""
         return "+".join(dict.fromkeys(part.distance for part in self.parts))
 
+    @property
+    def scans(self) -> bool:
+        """Whether some distance has no stored space, so that Qdrant cannot find candidates."""
+        return not all(part.metric.space for part in self.parts)
+
+    @property
+    def neural(self) -> bool:
+        """Whether every descriptor is a learned embedding."""
+        return all(part.collection.descriptor.neural for part in self.parts)
+
     def pairwise(self, queries: Vectors, gallery: Vectors) -> Floats:
         """Return the (queries, gallery) matrix of distances."""
         total = None
@@ -73,6 +94,21 @@ class Scorer:
             total = distances if total is None else np.add(total, distances, out=total)
         assert total is not None
         return total
+
+    def among(self, vectors: Vectors) -> Floats:
+        """Return `pairwise(vectors, vectors)`, computing each pair once, on every core."""
+        count = len(vectors[0])
+        starts = range(0, count, _BLOCK)
+
+        def strip(start: int) -> Floats:
+            later = [matrix[start:] for matrix in vectors]
+            return self.pairwise(later, [matrix[:_BLOCK] for matrix in later])
+
+        distances = np.empty((count, count), np.float32)
+        for start, found in zip(starts, in_parallel(strip, starts), strict=True):
+            distances[start:, start : start + _BLOCK] = found
+            distances[start : start + _BLOCK, start:] = found.T
+        return distances
 
     def fetch(self, keys: Sequence[str]) -> Gallery:
         """Return those of the images that every part has, in the order given."""
@@ -95,14 +131,3 @@ def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str
     if not (np.isfinite(given).all() and given.min() >= 0 and given.max() > 0):
         raise UsageError("Weights cannot be negative, and at least one must be above 0.")
     return {spec: w / given.sum() for spec, w in zip(specs, given.tolist(), strict=True) if w}
-
-
-def _spread(index: Index, collection: Collection, distance: str) -> float:
-    def measure() -> float:
-        sample = collection.sample(_SCALE_SAMPLE)
-        pairs = collection.metric(distance).pairwise(sample, sample)[
-            np.triu_indices(len(sample), 1)
-        ]
-        return float(pairs.std() or pairs.mean() or 1) if pairs.size else 1.0
-
-    return index.remember(("spread", collection.spec, distance), measure)

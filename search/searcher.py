@@ -1,22 +1,26 @@
 """The way into an index."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, Self
+from typing import Self, get_args
 
 from ..core.arrays import Floats
 from ..core.decoding import ImageLike
 from ..core.entries import Region
-from ..core.errors import UsageError, require_range
+from ..core.errors import UsageError, require_range, unknown
+from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
+from ..store.base import GRAPH_FROM
 from ..store.catalog import read_catalog, require_catalog
 from ..store.filters import Where
 from ..store.index import Index
 from .hits import Hit, Hits
-from .queries import Query, query_name, query_vectors
-from .ranking import Ranking, rank
+from .queries import Query, listed, query_name, query_vectors
+from .ranking import Ranking, each_row, rank
 from .scoring import Scorer, Weights
+from .shortlists import Refinement, Rerank, rank_refined
 
-Rerank = Literal["diffusion"]
+_BATCH = 16
+_SCANNED_TOGETHER = 1024
 
 
 class Searcher:
@@ -52,8 +56,8 @@ class Searcher:
         exact: bool = False,
         weights: Weights | None = None,
         region: Region | None = None,
-        like: Sequence[Query] = (),
-        unlike: Sequence[Query] = (),
+        like: Query | Iterable[Query] = (),
+        unlike: Query | Iterable[Query] = (),
         rerank: Rerank | None = None,
     ) -> Hits:
         """Return the `k` images nearest to a picture, or to an indexed image given by its id.
@@ -96,19 +100,52 @@ class Searcher:
         exact: bool = False,
         weights: Weights | None = None,
         region: Region | None = None,
-        like: Sequence[Query] = (),
-        unlike: Sequence[Query] = (),
+        like: Query | Iterable[Query] = (),
+        unlike: Query | Iterable[Query] = (),
         rerank: Rerank | None = None,
     ) -> list[Hits]:
         """Answer many queries as `search` does, in order, on all cores."""
         require_range("k", k, 1)
+        if rerank not in (None, *get_args(Rerank)):
+            raise unknown("way to rerank", rerank, get_args(Rerank))
         index = self.snapshot()
         scorer = Scorer(index, descriptors, distance, weights)
-        images = list(images)
-        rankings = rank(
-            scorer, query_vectors(scorer, images, region), k, index.filter(where), exact
+        conditions = index.filter(where)
+        refinement = Refinement(
+            query_vectors(scorer, listed(like)), query_vectors(scorer, listed(unlike)), bool(rerank)
         )
-        return [_hits(scorer, *pair) for pair in zip(rankings, images, strict=True)]
+        queries = listed(images)
+        # Once a batch would fetch more vectors than the index has, reading them all is quicker.
+        fetched = len(queries) * (3 * k + 20)
+        exact = exact or (len(queries) > 1 and index.count() <= min(fetched, GRAPH_FROM))
+
+        def answer(batch: Sequence[Query]) -> list[Hits]:
+            vectors = query_vectors(scorer, batch, region)
+            if refinement:
+                rankings = [
+                    rank_refined(scorer, query, refinement, k, conditions, exact)
+                    for query in each_row(vectors)
+                ]
+            else:
+                rankings = rank(scorer, vectors, k, conditions, exact)
+            return _hits(scorer, rankings, batch)
+
+        size = _SCANNED_TOGETHER if (exact or scorer.scans) and not refinement else _BATCH
+        size = max(1, min(size, -(-len(queries) // core_count())))
+        batches = (queries[start : start + size] for start in range(0, len(queries), size))
+        return [hits for answers in in_parallel(answer, batches) for hits in answers]
+
+    def duplicates(
+        self,
+        *,
+        descriptors: str | Iterable[str] | None = None,
+        threshold: float | None = None,
+        where: Where | None = None,
+    ) -> list[Hits]:
+        """Return the groups of near-duplicates. A lower `threshold` is stricter."""
+        from .duplicates import find_duplicates
+
+        return find_duplicates(self.snapshot(), descriptors, threshold, where)
 
     def describe(self, image: ImageLike, descriptor: str) -> Floats:
         """Return a picture's vector under the index's settings and fitted state."""
@@ -128,11 +165,17 @@ class Searcher:
         self.close()
 
 
-def _hits(scorer: Scorer, ranking: Ranking, query: Query) -> Hits:
-    payloads = scorer.parts[0].collection.payloads(ranking.keys)
-    hits = (
-        Hit.from_payload(key, payloads[key], distance=distance)
-        for key, distance in zip(ranking.keys, ranking.distances.tolist(), strict=True)
-        if key in payloads
-    )
-    return Hits(hits, query_name(query))
+def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> list[Hits]:
+    keys = {key for ranking in rankings for key in ranking.keys}
+    payloads = scorer.parts[0].collection.payloads(list(keys))
+    return [
+        Hits(
+            (
+                Hit.from_payload(key, payloads[key], distance=distance)
+                for key, distance in zip(ranking.keys, ranking.distances.tolist(), strict=True)
+                if key in payloads
+            ),
+            query_name(query),
+        )
+        for ranking, query in zip(rankings, queries, strict=True)
+    ]
