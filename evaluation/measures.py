@@ -1,0 +1,61 @@
+"""The measures of one ranking, as trec_eval defines them, for many queries at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from ..core.arrays import Array
+
+CUTOFFS = (*range(1, 10), *range(10, 101, 10))
+RECALL_LEVELS = np.linspace(0, 1, 11)
+
+
+@dataclass(frozen=True)
+class Measures:
+    """One row per query."""
+
+    relevant: Array
+    """How many images are relevant, found or not."""
+    found: Array
+    """How many of them are within each cut-off."""
+    average_precision: Array
+    interpolated_precision: Array
+    """The best precision at each of `RECALL_LEVELS` or beyond."""
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        """Put blocks of queries together."""
+        return cls(*(np.concatenate([getattr(b, f.name) for b in blocks]) for f in fields(cls)))
+
+
+def measure(is_relevant: Array, relevant: Array, cutoffs: Sequence[int]) -> Measures:
+    """Score rankings.
+
+    Args:
+        is_relevant: (queries, ranks), whether the image at each rank is relevant.
+        relevant: (queries,), how many are relevant in all. At least one each.
+        cutoffs: In rising order.
+
+    >>> measure(np.array([[True, False, True, False]]), np.array([2]), [1, 4]).average_precision
+    array([0.83333333])
+    """
+    count, depth = is_relevant.shape
+    # Only the ranks of relevant images matter, and those are few.
+    places = np.flatnonzero(is_relevant)
+    query, rank = np.divmod(places, max(depth, 1))
+    starts = np.arange(count) * depth
+    first = np.searchsorted(places, starts)
+    so_far = np.arange(1, len(places) + 1) - first[query]
+    precision = so_far / (rank + 1)
+
+    ends = starts[:, None] + np.array([min(cutoff, depth) for cutoff in cutoffs])
+    found = np.searchsorted(places, ends) - first[:, None]
+
+    levels = len(RECALL_LEVELS)
+    best = np.zeros(count * levels)
+    np.maximum.at(best, query * levels + so_far * (levels - 1) // relevant[query], precision)
+    interpolated = np.maximum.accumulate(best.reshape(count, levels)[:, ::-1], axis=1)[:, ::-1]
+    average = np.bincount(query, precision, count) / relevant
+    return Measures(relevant, found.astype(np.int32), average, interpolated.astype(np.float32))

@@ -1,0 +1,63 @@
+"""Queries that are not in the index: a folder or a table of their own."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.arrays import Array, Floats
+from ..core.entries import Entry
+from ..core.errors import ImageError, LookalikeError, ReadError
+from ..core.files import DEADLINE, read_many
+from ..core.threads import in_parallel
+from ..search.queries import query_vectors
+from ..search.scoring import Scorer
+from ..store.gallery import Vectors
+from ..store.index import Index
+
+log = logging.getLogger("lookalike")
+
+
+def list_queries(index: Index, location: str) -> tuple[str, list[Entry]]:
+    """Return a source's canonical URI and its images, in order of key."""
+    from ..pipeline.sources import list_source, resolve_source
+
+    source, entries = resolve_source(location), {}
+    for listing in list_source(source, skip=[index.store.address]):
+        for failure in (*listing.failures, *listing.unlisted):
+            log.warning(f"Skipped {failure.uri}: {failure.cause}.")
+        for each in listing.records:
+            if each.key in entries and each.id != each.uri:
+                raise LookalikeError(f"Two queries in {location} have the id {each.id!r}.")
+            entries[each.key] = Entry(each.key, each.id, each.uri, each.label, each.metadata)
+    if not entries:
+        raise LookalikeError(f"There are no images in {location} to use as queries.")
+    return source.uri, [entries[key] for key in sorted(entries)]
+
+
+def describe_queries(
+    index: Index, specs: Sequence[str], entries: Sequence[Entry]
+) -> tuple[Array, dict[str, Floats]]:
+    """Return the rows of the images that could be read, and their vectors by descriptor."""
+    scorer = Scorer(index, specs)
+    # The rows of one shard are read together.
+    rows = sorted(range(len(entries)), key=lambda row: entries[row].uri)
+
+    def describe(job: tuple[int, bytes | ReadError]) -> Vectors | None:
+        row, data = job
+        try:
+            if isinstance(data, ReadError):
+                raise data
+            return query_vectors(scorer, [data])
+        except (ImageError, ReadError) as error:
+            log.warning(f"Skipped {entries[row].uri}: {error.__context__ or error}.")
+            return None
+
+    contents = read_many([entries[row].uri for row in rows], DEADLINE)
+    described = zip(rows, in_parallel(describe, zip(rows, contents, strict=True)), strict=True)
+    found = {row: vectors for row, vectors in described if vectors}
+    if not found:
+        raise LookalikeError("None of the queries could be read.")
+    kept = sorted(found)
+    matrices = (np.concatenate([found[row][part] for row in kept]) for part in range(len(specs)))
+    return np.array(kept), dict(zip(specs, matrices, strict=True))

@@ -1,0 +1,156 @@
+"""Two ways to rank a block of queries: every image by exact distance, or a search of the store.
+
+Both return positions in the gallery, best first, padded with `NONE`.
+"""
+
+from collections.abc import Callable, Sequence
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from ..core.arrays import Array, Floats
+from ..core.errors import LookalikeError
+from ..search.diffusion import SHORTLIST, diffuse
+from ..search.ranking import _smallest as smallest
+from ..search.ranking import rank
+from ..search.scoring import Scorer
+from ..store.base import Filter
+from ..store.gallery import Vectors
+from .census import NONE, Census
+from .relevance import Relevance
+
+_IN_MEMORY = 256 << 20
+"""The most bytes of vectors that are held in memory. More go to a temporary file."""
+_PAIRS_PER_BLOCK = 1 << 19
+_IMAGES_PER_PAGE = 1 << 14
+
+
+def load_vectors(scorer: Scorer, gallery: Census, where: Filter | None) -> Vectors:
+    """Read the vectors of the whole gallery."""
+    shapes = [(len(gallery), part.collection.info.size) for part in scorer.parts]
+    large = 4 * sum(rows * size for rows, size in shapes) > _IN_MEMORY
+    vectors = [_on_disk(shape) if large else np.empty(shape, np.float32) for shape in shapes]
+    loaded = 0
+    for page in scorer.scan(where=where):
+        positions = gallery.positions(page.keys)
+        known = positions != NONE
+        loaded += np.count_nonzero(known)
+        for matrix, found in zip(vectors, page.vectors, strict=True):
+            matrix[positions[known]] = found[known]
+    _require_all(scorer, loaded, len(gallery))
+    return vectors
+
+
+def fetch_vectors(scorer: Scorer, keys: Sequence[str]) -> Vectors:
+    """Read the vectors of a few images."""
+    gallery = scorer.fetch(keys)
+    _require_all(scorer, len(gallery.keys), len(keys))
+    return gallery.vectors
+
+
+class WholeRanker:
+    """Ranks every image."""
+
+    def __init__(
+        self, scorer: Scorer, relevance: Relevance, vectors: Vectors, diffusion: bool
+    ) -> None:
+        self._scorer, self._relevance, self._vectors = scorer, relevance, vectors
+        self._count, self._diffusion = len(relevance.gallery), diffusion
+        self._between = scorer.among(vectors) if diffusion and self._count <= SHORTLIST else None
+        # The kernels rearrange the gallery for each block, which a few queries would not repay.
+        self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
+        """How many queries to rank at once."""
+
+    def __call__(self, rows: slice, queries: Vectors) -> Array:
+        distances = self._distances(rows, queries)
+        self._relevance.hide(rows, distances)
+        if self._between is not None:
+            distances = diffuse(distances, self._between, self._scorer.neural)
+        rankings = np.empty(distances.shape, np.int32)
+        step = max(1, _PAIRS_PER_BLOCK // self._count)
+        for start in range(0, len(distances), step):
+            rankings[start : start + step] = smallest(distances[start : start + step], self._count)
+        lengths = np.count_nonzero(distances < np.inf, axis=1).tolist()
+        for row, (ranking, length) in enumerate(zip(rankings, lengths, strict=True)):
+            ranking[length:] = NONE
+            if self._diffusion and self._between is None:
+                query = [matrix[row : row + 1] for matrix in queries]
+                _diffuse_head(self._scorer, query, ranking[:length], self._vectors_at)
+        return rankings
+
+    def _distances(self, rows: slice, queries: Vectors) -> Floats:
+        own = self._relevance.own[rows]
+        if self._between is not None and (own != NONE).all():
+            return self._between[own]
+        distances = np.empty((len(own), self._count), np.float32)
+        for start in range(0, self._count, _IMAGES_PER_PAGE):
+            page = slice(start, start + _IMAGES_PER_PAGE)
+            distances[:, page] = self._scorer.pairwise(queries, self._vectors_at(page))
+        return distances
+
+    def _vectors_at(self, positions: Array | slice) -> Vectors:
+        return [matrix[positions] for matrix in self._vectors]
+
+
+class SearchRanker:
+    """Asks the store for each query's top `depth`, as a search does."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        relevance: Relevance,
+        filter_for: Callable[[int], Filter | None],
+        depth: int,
+        diffusion: bool,
+    ) -> None:
+        """`filter_for` gives the filter that leaves a group out."""
+        self._scorer, self._relevance, self._filter_for = scorer, relevance, filter_for
+        self._depth, self._diffusion = min(depth, len(relevance.gallery)), diffusion
+        # A distance with no search space reads every vector, once for the whole block.
+        self.block = int(np.clip(_PAIRS_PER_BLOCK // self._depth, 1, 512 if scorer.scans else 16))
+        """How many queries to rank at once."""
+
+    def __call__(self, rows: slice, queries: Vectors) -> Array:
+        relevance = self._relevance
+        groups = relevance.queries.groups[rows]
+        length = max(self._depth, SHORTLIST) if self._diffusion else self._depth
+        k = length + (not relevance.include_self)
+        rankings = np.full((len(groups), self._depth), NONE, np.int32)
+        for group in np.unique(groups).tolist():
+            members = np.flatnonzero(groups == group)
+            found = rank(self._scorer, [m[members] for m in queries], k, self._filter_for(group))
+            for row, hits in zip(members.tolist(), found, strict=True):
+                ranking = relevance.gallery.positions(hits.keys)
+                ranking = ranking[relevance.admits(rows.start + row, ranking)][:length]
+                if self._diffusion:
+                    query = [matrix[row : row + 1] for matrix in queries]
+                    _diffuse_head(self._scorer, query, ranking, self._vectors_at)
+                rankings[row, : len(ranking)] = ranking[: self._depth]
+        return rankings
+
+    def _vectors_at(self, positions: Array) -> Vectors:
+        return fetch_vectors(self._scorer, self._relevance.gallery.keys_at(positions))
+
+
+def _diffuse_head(
+    scorer: Scorer, query: Vectors, ranking: Array, vectors_at: Callable[[Array], Vectors]
+) -> None:
+    """Reorder a ranking's shortlist in place. The images beyond it keep their order."""
+    if len(ranking):
+        head = np.sort(ranking[:SHORTLIST])
+        members = vectors_at(head)
+        diffused = diffuse(scorer.pairwise(query, members), scorer.among(members), scorer.neural)
+        ranking[: len(head)] = head[smallest(diffused, len(head))[0]]
+
+
+def _on_disk(shape: tuple[int, int]) -> Floats:
+    with TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
+
+
+def _require_all(scorer: Scorer, found: int, wanted: int) -> None:
+    if found < wanted:
+        raise LookalikeError(
+            f"Some images have no vector for {scorer.descriptor}, since indexing is under way or "
+            "was cut short. Evaluate again after `lookalike reindex` has finished."
+        )

@@ -1,0 +1,106 @@
+"""Which images a query ranks, and which of them it should find."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..core.arrays import Array
+from .census import NONE, Census
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What a qrels file calls relevant to one query."""
+
+    positions: Array
+    absent: list[str]
+    """The names of relevant images that are not among those ranked."""
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """An image is relevant if it has the query's label, unless there are judgments."""
+
+    queries: Census
+    gallery: Census
+    include_self: bool
+    judged: list[Judged] | None = None
+
+    @cached_property
+    def own(self) -> Array:
+        """Each query's position in the gallery, or `NONE`."""
+        return self.gallery.positions(self.queries.keys)
+
+    def take(self, rows: Array) -> Self:
+        """Keep some of the queries."""
+        judged = self.judged and [self.judged[row] for row in rows.tolist()]
+        return replace(self, queries=self.queries.take(rows), judged=judged)
+
+    def hide(self, rows: slice, distances: Array) -> None:
+        """Set to infinity the distances of the images that the queries must not find."""
+        if not self.include_self:
+            indexed = np.flatnonzero(self.own[rows] != NONE)
+            distances[indexed, self.own[rows][indexed]] = np.inf
+        for row, group in enumerate(self.queries.groups[rows].tolist()):
+            if group != NONE:
+                distances[row, self.gallery.groups == group] = np.inf
+
+    def admits(self, row: int, positions: Array) -> Array:
+        """Whether one query may find each of some images."""
+        admitted = positions != NONE
+        if not self.include_self:
+            admitted &= positions != self.own[row]
+        if (group := self.queries.groups[row]) != NONE:
+            admitted &= self.gallery.groups[positions] != group
+        return admitted
+
+    def judge(self, rows: slice, rankings: Array) -> Array:
+        """Whether the image at each rank is relevant. Short rankings are padded with `NONE`."""
+        if self.judged is not None:
+            pairs = zip(rankings, self.judged[rows], strict=True)
+            return np.array([np.isin(ranking, each.positions) for ranking, each in pairs])
+        return self.labels_at(rankings) == self.queries.labels[rows, None]
+
+    def labels_at(self, rankings: Array) -> Array:
+        """The label of the image at each rank."""
+        return self._padded_labels.take(rankings)
+
+    def wanted(self, row: int) -> Array:
+        """The positions of the images that are relevant to one query."""
+        if self.judged is not None:
+            positions = self.judged[row].positions
+        else:
+            positions = np.flatnonzero(self.gallery.labels == self.queries.labels[row])
+        return positions[self.admits(row, positions)]
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many images are relevant to each query."""
+        if self.judged is not None:
+            counts = (len(self.wanted(row)) + len(j.absent) for row, j in enumerate(self.judged))
+            return np.fromiter(counts, int)
+        queries, gallery, own = self.queries, self.gallery, self.own
+        grouped = queries.groups != NONE
+        counts = _occurrences(queries.labels, gallery.labels)
+        if grouped.any():
+            counts -= grouped * _occurrences(_label_and_group(queries), _label_and_group(gallery))
+        if not self.include_self:
+            counted = (own != NONE) & (gallery.labels[own] == queries.labels)
+            counts -= counted & ~(grouped & (gallery.groups[own] == queries.groups))
+        return np.where(queries.labels == NONE, 0, counts)
+
+    @cached_property
+    def _padded_labels(self) -> Array:
+        # `NONE`, as an index, reads the last element.
+        return np.append(self.gallery.labels, np.int32(NONE))
+
+
+def _label_and_group(census: Census) -> Array:
+    return (census.labels.astype(np.int64) << 32) + census.groups
+
+
+def _occurrences(values: Array, among: Array) -> Array:
+    ordered = np.sort(among)
+    return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)

@@ -1,0 +1,167 @@
+"""The way in: `evaluate`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import UsageError, require_range, unknown
+from ..core.threads import single_threaded_libraries
+from ..descriptors.specs import split_names
+from ..pipeline.progress import Progress
+from ..search import Searcher
+from ..search.scoring import Scorer, Weights
+from ..search.shortlists import Rerank
+from ..store.filters import Where
+from ..store.index import Index
+from .census import NONE
+from .measures import CUTOFFS
+from .protocol import LARGE, LARGE_DEPTH, Protocol
+from .run import Run
+from .scores import Scores
+from .task import prepare_task
+from .trec import RunWriter
+
+Location = str | os.PathLike[str]
+
+
+def evaluate(
+    searcher: Searcher,
+    descriptors: str | Iterable[str] | None = None,
+    distances: str | Iterable[str] | None = None,
+    *,
+    fuse: bool = False,
+    weights: Weights | None = None,
+    rerank: Rerank | None = None,
+    include_self: bool = False,
+    depth: int | None = None,
+    queries: int | None = None,
+    seed: int = 0,
+    at: int | Iterable[int] | None = None,
+    group_by: str | None = None,
+    where: Where | None = None,
+    query_where: Where | None = None,
+    query_set: Location | None = None,
+    qrels: Location | None = None,
+    trec: Location | None = None,
+    progress: bool | None = None,
+) -> Scores:
+    """Score retrieval against the index's labels, with one row per descriptor and distance.
+
+    Each image is a query, is left out of its own results, and ranks all the others. Above 50,000
+    images the default is 1,000 seeded queries at depth 100.
+
+    Args:
+        descriptors: By default, all that the index has.
+        distances: By default, each descriptor's own.
+        fuse: Score the descriptors together, as a search does, instead of one by one.
+        weights: For `fuse`: one per descriptor, or a mapping from descriptor to weight.
+        rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
+        include_self: Count the query among its own results, as some papers do.
+        depth: Score the top hits of real searches of the store. 0 ranks every image.
+        queries: Draw this many queries with `seed`. 0 uses all.
+        at: The cut-offs. By default 1 to 10, and 20 to 100 in tens.
+        group_by: A metadata key. Images that share the query's value are left out with it.
+        where: Keep to the images that match, as in a search.
+        query_where: Take the queries from the indexed images that match this instead.
+        query_set: Take the queries from this folder or table instead.
+        qrels: A TREC file that says what is relevant, instead of the labels.
+        trec: A folder to write a TREC run of each row to, with `qrels.txt`.
+        progress: Whether to show a bar. By default, in a terminal or notebook.
+    """
+    for name, value in (("depth", depth), ("queries", queries), ("seed", seed)):
+        require_range(name, value or 0, 0)
+    if rerank not in (None, "diffusion"):
+        raise unknown("reranking", rerank, ["diffusion"])
+    if weights is not None and not fuse:
+        raise UsageError("Weights apply to fused descriptors. Add --fuse.")
+    if include_self and group_by:
+        raise UsageError("--group-by leaves the query out, so it cannot go with --include-self.")
+    if query_set and query_where:
+        raise UsageError("Take the queries from --query-set or from --query-where, not both.")
+    at = None if at is None else _checked_cutoffs(at, depth)
+    query_set, qrels = (os.fspath(path) if path else None for path in (query_set, qrels))
+
+    index = searcher.snapshot()
+    specs = index.specs(descriptors)
+    with Progress(progress) as bar, single_threaded_libraries():
+        bar.stage("Reading labels")
+        families = _scorers(index, specs, distances, fuse, weights)
+        task = prepare_task(
+            index,
+            [part.collection.spec for scorers in families for part in scorers[0].parts],
+            where=where,
+            query_where=query_where,
+            query_set=query_set,
+            qrels=qrels,
+            group_by=group_by,
+            include_self=include_self,
+            queries=queries,
+            seed=seed,
+            with_ids=bool(trec),
+        )
+        gallery = task.relevance.gallery
+        if depth is None and len(gallery) > LARGE:
+            depth = max([LARGE_DEPTH, *(at or ())])
+        usual = [k for k in CUTOFFS if not depth or k <= depth]
+        at = at or usual
+        writer = RunWriter(Path(trec), task.relevance) if trec else None
+        run = Run(task, depth or None, bool(rerank), at, sorted({*usual, *at}), writer, bar)
+        rows = [row for scorers in families for row in run.score(scorers)]
+
+    if weights is not None and not isinstance(weights, Mapping):
+        weights = dict(zip(specs, weights, strict=True))
+    protocol = Protocol(
+        images=len(gallery),
+        classes=len(np.setdiff1d(gallery.labels, [NONE])),
+        unlabelled=int(np.count_nonzero(gallery.labels == NONE)),
+        queries=len(task.relevance.queries),
+        eligible=task.eligible,
+        without_relevant=task.without_relevant,
+        seed=seed,
+        depth=depth or None,
+        include_self=include_self,
+        group_by=task.coder.group_by,
+        rerank=rerank,
+        weights={spec: float(weight) for spec, weight in weights.items()} if weights else None,
+        where=_spelt(where),
+        query_where=_spelt(query_where),
+        query_set=query_set,
+        qrels=qrels,
+    )
+    return Scores(rows, protocol)
+
+
+def _scorers(
+    index: Index,
+    specs: list[str],
+    distances: str | Iterable[str] | None,
+    fuse: bool,
+    weights: Weights | None,
+) -> list[list[Scorer]]:
+    """One scorer per row, in families that read the same vectors."""
+    named = None if distances is None else list(dict.fromkeys(split_names(distances)))
+    if named == []:
+        raise UsageError("Name at least one distance.")
+    if fuse:
+        return [[Scorer(index, specs, name, weights) for name in named or [None]]]
+    return [
+        [Scorer(index, [spec], name) for name in named or index.collection(spec).info.distances]
+        for spec in specs
+    ]
+
+
+def _checked_cutoffs(at: int | Iterable[int], depth: int | None) -> list[int]:
+    given = list(at) if isinstance(at, Iterable) else [at]
+    if not given or not all(isinstance(k, int | np.integer) and k > 0 for k in given):
+        raise UsageError(f"Cut-offs are whole numbers from 1 up, not {at!r}.")
+    if depth and max(given) > depth:
+        raise UsageError(f"The cut-off {max(given)} lies beyond the depth of {depth}.")
+    return sorted(set(map(int, given)))
+
+
+def _spelt(where: Where | None) -> str | None:
+    if isinstance(where, Mapping):
+        where = [f"{key}={value}" for key, value in where.items()]
+    return (where if isinstance(where, str) else " and ".join(where or ())) or None

@@ -1,0 +1,97 @@
+"""Scoring rows: rank a block of queries on each core, measure it, and keep only the measures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.threads import in_parallel
+from ..pipeline.progress import Progress
+from ..search.scoring import Scorer
+from ..store.gallery import Vectors
+from .census import NONE
+from .examples import extremes
+from .measures import Measures, measure
+from .rankers import SearchRanker, WholeRanker, fetch_vectors, load_vectors
+from .scores import TOP, PerQuery, Score
+from .task import Task
+from .trec import RUN_DEPTH, RunWriter
+
+
+@dataclass(frozen=True)
+class Run:
+    """The settings that all rows share."""
+
+    task: Task
+    depth: int | None
+    diffusion: bool
+    at: Sequence[int]
+    cutoffs: Sequence[int]
+    """`at`, and the usual ones, which curves and the mean of P@1 to P@10 need."""
+    trec: RunWriter | None
+    bar: Progress
+
+    def score(self, scorers: Sequence[Scorer]) -> Iterator[Score]:
+        """Score some distances between the same descriptors, whose vectors are read once."""
+        task, vectors = self.task, None
+        if not self.depth:
+            self.bar.stage(f"Reading {scorers[0].descriptor}")
+            vectors = load_vectors(scorers[0], task.relevance.gallery, task.where)
+        for scorer in scorers:
+            self.bar.stage(f"{scorer.descriptor} {scorer.distance}", len(task.relevance.queries))
+            yield self._summary(scorer, *self._measure(scorer, vectors))
+
+    def _measure(self, scorer: Scorer, vectors: Vectors | None) -> tuple[Measures, Array]:
+        task, relevance = self.task, self.task.relevance
+        if vectors:
+            ranker = WholeRanker(scorer, relevance, vectors, self.diffusion)
+        else:
+            assert self.depth
+            ranker = SearchRanker(scorer, relevance, task.filter_for, self.depth, self.diffusion)
+        kept = (self.depth or RUN_DEPTH) if self.trec else TOP
+        measures, tops = [], []
+
+        def measure_block(start: int) -> tuple[Measures, Array]:
+            rows = slice(start, start + ranker.block)
+            rankings = ranker(rows, self._query_vectors(scorer, vectors, rows))
+            found = measure(relevance.judge(rows, rankings), relevance.counts[rows], self.cutoffs)
+            return found, rankings[:, :kept].copy()
+
+        def rankings() -> Iterator[Array]:
+            starts = range(0, len(relevance.queries), ranker.block)
+            for found, block in in_parallel(measure_block, starts):
+                measures.append(found)
+                tops.append(block[:, :TOP].copy())
+                self.bar.advance(len(block))
+                yield block
+
+        if self.trec:
+            name = f"{scorer.descriptor}.{scorer.distance}{'.diffusion' * self.diffusion}"
+            self.trec.write(name, (ranking for block in rankings() for ranking in block))
+        else:
+            for _ in rankings():
+                pass
+        return Measures.joined(measures), np.concatenate(tops)
+
+    def _query_vectors(self, scorer: Scorer, gallery: Vectors | None, rows: slice) -> Vectors:
+        task, own = self.task, self.task.relevance.own[rows]
+        if task.described:
+            return [task.described[part.collection.spec][rows] for part in scorer.parts]
+        if gallery and (own != NONE).all():
+            return [matrix[own] for matrix in gallery]
+        return fetch_vectors(scorer, task.relevance.queries.keys_at(rows))
+
+    def _summary(self, scorer: Scorer, measures: Measures, tops: Array) -> Score:
+        task, relevance = self.task, self.task.relevance
+        labels, hit_labels = relevance.queries.labels, relevance.labels_at(tops)
+        per_query = PerQuery(measures, self.cutoffs, task.classes, labels, hit_labels)
+        best, worst = extremes(task, measures.average_precision, tops)
+        return Score(
+            **vars(per_query.means(self.at)[0]),
+            descriptor=scorer.descriptor,
+            distance=scorer.distance,
+            per_query=per_query,
+            best=best,
+            worst=worst,
+        )

@@ -1,0 +1,138 @@
+"""From the options of an evaluation to its queries, the images that they rank, and the answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core.arrays import Array, Floats
+from ..core.entries import Entry
+from ..core.errors import LookalikeError, UsageError, unknown
+from ..store.base import Filter
+from ..store.filters import Where
+from ..store.index import Index
+from .census import NONE, Census, Coder
+from .protocol import LARGE, LARGE_QUERIES
+from .query_set import describe_queries, list_queries
+from .relevance import Relevance
+from .trec import read_qrels
+
+
+@dataclass(frozen=True)
+class Task:
+    """What every row of an evaluation shares."""
+
+    index: Index
+    where: Filter | None
+    coder: Coder
+    relevance: Relevance
+    eligible: int
+    without_relevant: int
+    outside: Mapping[str, Entry]
+    """The images of a separate query set, by key."""
+    described: Mapping[str, Floats]
+    """The vectors of the queries drawn from it, by descriptor."""
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The labels, by code."""
+        return list(map(str, self.coder.labels))
+
+    def filter_for(self, group: int) -> Filter | None:
+        """The gallery without one group."""
+        if group == NONE:
+            return self.where
+        members = self.index.filter({str(self.coder.group_by): self._groups[group]})
+        return {"must_not": [members], **({"must": [self.where]} if self.where else {})}
+
+    @cached_property
+    def _groups(self) -> list[object]:
+        return list(self.coder.groups)
+
+
+def prepare_task(
+    index: Index,
+    specs: Sequence[str],
+    *,
+    where: Where | None,
+    query_where: Where | None,
+    query_set: str | None,
+    qrels: str | None,
+    group_by: str | None,
+    include_self: bool,
+    queries: int | None,
+    seed: int,
+    with_ids: bool,
+) -> Task:
+    """Read the index's labels, and draw the queries among those with something to find."""
+    coder = Coder(group_by and _metadata_key(index, group_by), with_ids or bool(qrels))
+    gallery_filter, query_filter = index.filter(where), index.filter(query_where)
+    gallery = pool = _indexed(index, coder, gallery_filter, "--where")
+    roots, outside = [source["uri"] for source in index.catalog.sources], {}
+    query_roots = roots
+    if query_set:
+        root, entries = list_queries(index, query_set)
+        pool, outside, query_roots = coder.census(entries), {e.key: e for e in entries}, [root]
+    elif query_filter:
+        pool = _indexed(index, coder, query_filter, "--query-where")
+
+    relevance = Relevance(pool, gallery, include_self)
+    if qrels:
+        rows, judged = read_qrels(qrels, pool, query_roots, gallery, roots)
+        relevance = replace(relevance.take(rows), judged=judged)
+    eligible = np.flatnonzero(relevance.counts)
+    if not len(eligible):
+        raise LookalikeError(_why_no_queries(relevance, coder.group_by))
+    without_relevant = len(relevance.queries) - len(eligible)
+    if queries is None and len(gallery) > LARGE:
+        queries = LARGE_QUERIES
+    relevance = relevance.take(_draw(eligible, queries, seed))
+
+    described, count = {}, len(eligible)
+    if query_set:
+        drawn = [outside[key] for key in relevance.queries.keys_at(slice(None))]
+        readable, described = describe_queries(index, specs, drawn)
+        relevance, count = relevance.take(readable), count - len(drawn) + len(readable)
+    return Task(
+        index, gallery_filter, coder, relevance, count, without_relevant, outside, described
+    )
+
+
+def _indexed(index: Index, coder: Coder, where: Filter | None, option: str) -> Census:
+    census = coder.census(index.entries(where))
+    if not len(census):
+        cause = f"No image matches {option}" if where and index.count() else "The index is empty"
+        raise LookalikeError(f"{cause}, so there is nothing to evaluate.")
+    return census
+
+
+def _metadata_key(index: Index, given: str) -> str:
+    keys = sorted(index.catalog.fields)
+    if given in keys:
+        return given
+    if given.casefold() == "label":
+        raise UsageError("Leaving out the query's whole label would leave it nothing to find.")
+    if len(matches := [key for key in keys if key.casefold() == given.casefold()]) != 1:
+        raise unknown("key to group by", given, keys)
+    return matches[0]
+
+
+def _draw(eligible: Array, count: int | None, seed: int) -> Array:
+    if not count or count >= len(eligible):
+        return eligible
+    return np.sort(np.random.default_rng(seed).choice(eligible, count, replace=False))
+
+
+def _why_no_queries(relevance: Relevance, group_by: str | None) -> str:
+    if relevance.judged is not None:
+        return "The qrels call no image relevant to any query, apart from those that are left out."
+    for name, census in (("images", relevance.gallery), ("queries", relevance.queries)):
+        if (census.labels == NONE).all():
+            return (
+                f"The {name} have no labels to score against. Put each class in a folder of its "
+                "own, add a `label` column, or give --qrels."
+            )
+    if group_by:
+        return f"No query shares its label with an image of another {group_by}."
+    return "No query shares its label with another image, so there is nothing to find."
