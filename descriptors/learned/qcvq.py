@@ -11,7 +11,7 @@ from ...core.errors import require_range, unknown
 from ...core.pixels import Pixels
 from ..base import FittedDescriptor
 from ..histograms import shares
-from ..shape.hog import resized
+from ..resizing import resized
 from . import surf
 from .codebook import lbg, nearest_words, sample_rows
 from .naive_bayes import fit_bayes, predict_bayes

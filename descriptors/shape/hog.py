@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ...core.arrays import Bytes, Floats
@@ -10,6 +9,7 @@ from ...core.compiled import inlined, summing_kernel
 from ...core.errors import UsageError, require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
+from ..resizing import resized
 from .orientations import orientation_cells
 
 _CELL = 8
@@ -50,13 +50,6 @@ class HOG(Descriptor):
     def window(self, pixels: Pixels) -> Bytes:
         """Return the grey picture at `side` × `side`."""
         return resized(pixels.grey, self.side, self.side)
-
-
-def resized(image: Bytes, rows: int, columns: int) -> Bytes:
-    """Reduce a longer side by averaging, and enlarge a shorter one by interpolation."""
-    within = min(image.shape[1], columns), min(image.shape[0], rows)
-    reduced = cv2.resize(image, within, interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(reduced, (columns, rows)), np.uint8)
 
 
 def hog_blocks(window: Bytes) -> Floats:

@@ -44,12 +44,7 @@ class UniformLBP(Descriptor):
         return UNIFORM_SIZE
 
     def describe(self, pixels: Pixels) -> Floats:
-        return merged_histogram(pixels.grey, UNIFORM_BINS)
-
-
-def merged_histogram(image: Array, bins: Array) -> Floats:
-    """Return the LBP histogram, with each code counted in `bins[code]`."""
-    return np.bincount(bins, lbp_histogram(image)).astype(np.float32)
+        return np.bincount(UNIFORM_BINS, lbp_histogram(pixels.grey)).astype(np.float32)
 
 
 def uniform_codes(image: Array) -> Bytes:

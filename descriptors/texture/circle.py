@@ -1,0 +1,56 @@
+"""Local binary patterns on a true circle, whose codes turn with the picture."""
+
+import math
+
+import numpy as np
+
+from ...core.arrays import Bytes, Floats
+from ...core.compiled import inlined, kernel
+from ..histograms import count_codes, shares
+from .window import at_least, pack
+
+MAX_RADIUS = 16
+
+
+def circle_histogram(grey: Bytes, radius: int) -> Floats:
+    """Return the share of each of the 256 codes of eight points round each pixel.
+
+    The bits are in the order of `window.py`. The four diagonal points are interpolated bilinearly.
+    """
+    grey = at_least(grey, 2 * radius + 1)
+    return shares(count_codes(_patterns(grey, radius), grey.shape[1] - 2 * radius))
+
+
+@inlined
+def _reaches(
+    near: int, beside: int, below: int, far: int, centre: int, weights: tuple[np.float32, ...]
+) -> bool:
+    # Whole differences from the centre are weighted, so that a flat patch ties exactly.
+    total = weights[0] * np.float32(np.int32(near) - np.int32(centre))
+    total += weights[1] * np.float32(np.int32(np.int32(beside + below) - 2 * np.int32(centre)))
+    return bool(total + weights[2] * np.float32(np.int32(far) - np.int32(centre)) >= 0)
+
+
+@kernel
+def _patterns(grey: Bytes, radius: int) -> Bytes:
+    rows, width = grey.shape
+    flat, middle = grey.reshape(-1), radius * width + radius
+    whole = int(radius / math.sqrt(2))
+    part = radius / math.sqrt(2) - whole
+    weights = np.float32((1 - part) ** 2), np.float32(part * (1 - part)), np.float32(part**2)
+    codes = np.empty((rows - 2 * radius, width), np.uint8)
+    line, centres = codes.reshape(-1)[: codes.size - 2 * radius], flat[middle:]
+    east, south = flat[middle + radius :], flat[middle + radius * width :]
+    west, north = flat[middle - radius :], flat[radius:]
+    for x in range(len(line)):
+        c = centres[x]
+        line[x] = pack(
+            east[x] >= c, False, south[x] >= c, False, west[x] >= c, False, north[x] >= c, False
+        )
+    for bit, down, across in ((2, width, 1), (8, width, -1), (32, -width, -1), (128, -width, 1)):
+        start = middle + whole * (down + across)
+        near, beside = flat[start:], flat[start + across :]
+        below, far = flat[start + down :], flat[start + down + across :]
+        for x in range(len(line)):
+            line[x] |= bit * _reaches(near[x], beside[x], below[x], far[x], centres[x], weights)
+    return codes

@@ -1,0 +1,98 @@
+"""Tamura's coarseness, contrast and directionality."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...core.arrays import Bytes, Floats
+from ...core.compiled import kernel
+from ...core.pixels import Pixels
+from ..base import Descriptor
+from ..histograms import code_histogram, count_codes
+from ..shape.orientations import turns
+from .window import at_least, empty_codes, windows
+
+_SCALES = 5
+_WIDEST = 1 << _SCALES
+_DIRECTIONS = 16
+_FAINTEST = 12
+
+
+@dataclass(frozen=True)
+class Tamura(Descriptor):
+    """Texture as people describe it: how coarse, how contrasty, and running which way.
+
+    Three of the features of Tamura, Mori and Yamawaki (1978):
+
+        coarseness   the mean over pixels of the side, 2 to 32, at which the squares either side of
+                     the pixel differ most in mean grey; divided by 32
+        contrast     σ / kurtosis^¼ of the grey levels; divided by 128
+        direction    the 16-bin histogram of the Prewitt gradient's angle over half a turn, where
+                     (|dx| + |dy|) / 2 ≥ 12. It stands in for the paper's sharpness of its peaks
+
+    Choose it to sort or filter textures by qualities that have names.
+    """
+
+    values = "positive"
+    distances = ("manhattan",)
+
+    @property
+    def size(self) -> int:
+        return 2 + _DIRECTIONS
+
+    def describe(self, pixels: Pixels) -> Floats:
+        grey = at_least(pixels.grey, 3)
+        padded = cv2.copyMakeBorder(grey, *[_WIDEST] * 4, cv2.BORDER_REFLECT)
+        coarseness = _coarseness(np.asarray(padded, np.uint8)) / _WIDEST
+        directions = count_codes(_directions(grey), grey.shape[1] - 2)[:_DIRECTIONS]
+        parts = [coarseness, _contrast(grey) / 128], directions / max(directions.sum(), 1)
+        return np.concatenate(parts, dtype=np.float32)
+
+
+def _contrast(grey: Bytes) -> float:
+    weights, levels = code_histogram(grey), np.arange(256.0)
+    squares = (levels - weights @ levels) ** 2
+    variance = weights @ squares
+    return float(variance / (weights @ squares**2) ** 0.25) if variance else 0.0
+
+
+@kernel
+def _coarseness(padded: Bytes) -> float:
+    rows, columns, width = len(padded) - 2 * _WIDEST, padded.shape[1] - 2 * _WIDEST, padded.shape[1]
+    # Each square's sum is kept at its top left corner, and made from four of half its side.
+    sums, wider = padded.reshape(-1).astype(np.int32), np.empty(padded.size, np.int32)
+    # The greatest difference so far, with its scale in the three lowest bits: the widest wins ties.
+    best = np.zeros(rows * width - 2 * _WIDEST, np.int32)
+    for scale in range(1, _SCALES + 1):
+        half, side = 1 << scale - 1, 1 << scale
+        beside, below, across = sums[half:], sums[half * width :], sums[half * width + half :]
+        for i in range(len(sums) - (side - 1) * (width + 1)):
+            wider[i] = sums[i] + beside[i] + below[i] + across[i]
+        sums, wider = wider, sums
+        origin, weight = _WIDEST * (width + 1), 8 << 2 * (_SCALES - scale)
+        right, left = sums[origin - half * width :], sums[origin - half * width - side :]
+        lower, upper = sums[origin - half :], sums[origin - half - side * width :]
+        for i in range(len(best)):
+            gap = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
+            best[i] = max(best[i], np.int32(gap * weight + scale))
+    total = 0
+    for row in range(rows):
+        line = best[row * width :]
+        for x in range(columns):
+            total += 1 << (line[x] & 7)
+    return total / (rows * columns)
+
+
+@kernel
+def _directions(grey: Bytes) -> Bytes:
+    """Return each window's bin, clockwise from a gradient to the right, or 16 where it is faint."""
+    codes, flat = empty_codes(grey, 1)
+    centres, r1, r2, r3, r4, r5, r6, r7, r8 = windows(grey)
+    for x in range(len(centres)):
+        dx = np.float32(np.int16(r8[x] + r1[x] + r2[x] - r6[x] - r5[x] - r4[x]))
+        dy = np.float32(np.int16(r4[x] + r3[x] + r2[x] - r6[x] - r7[x] - r8[x]))
+        nearest = np.int32(turns(dx, dy) * np.float32(2 * _DIRECTIONS) + np.float32(0.5))
+        clear = abs(dx) + abs(dy) >= np.float32(2 * _FAINTEST)
+        flat[0, x] = nearest & _DIRECTIONS - 1 if clear else _DIRECTIONS
+    return codes[0]

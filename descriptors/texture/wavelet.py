@@ -1,0 +1,85 @@
+"""The energy of each band of a wavelet pyramid."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, get_args
+
+import cv2
+import numpy as np
+
+from ...core.arrays import Array, Floats
+from ...core.compiled import kernel
+from ...core.errors import require_range, unknown
+from ...core.pixels import Pixels
+from ..base import Descriptor
+from .halving import Taps, deal, filter_across, filter_down, size_and_spread
+
+Basis = Literal["db4", "db2", "haar"]
+
+
+@dataclass(frozen=True)
+class Wavelet(Descriptor):
+    """How much detail there is at each scale: across, down and diagonally.
+
+    A periodic Daubechies transform splits the grey picture into four bands, and then splits the
+    smooth one again, `levels` times in all. Each band gives the mean of |c| and the standard
+    deviation of its coefficients c (Kokare, Chatterji and Biswas, 2003). The smooth band comes
+    first, then the horizontal, vertical and diagonal detail of each level, from coarse to fine.
+
+    Choose it for a very short vector of texture under steady lighting. Its bands differ greatly in
+    size, so it needs a distance that evens them out.
+    """
+
+    values = "positive"
+    distances = ("d1",)
+
+    basis: Basis = "db4"
+    levels: int = 3
+
+    def __post_init__(self) -> None:
+        if self.basis not in get_args(Basis):
+            raise unknown("basis of wavelet", self.basis, get_args(Basis))
+        require_range("The levels of wavelet", self.levels, 1, 8)
+
+    @property
+    def size(self) -> int:
+        return 2 * (3 * self.levels + 1)
+
+    def describe(self, pixels: Pixels) -> Floats:
+        low, high = _filters(self.basis)
+        bands = np.empty((3 * self.levels + 1, 2), np.float32)
+        smooth = pixels.grey
+        for level in reversed(range(self.levels)):
+            # Each level's smooth band gives way to the next level's diagonal detail.
+            smooth = _split(_wrapped(smooth, len(low) // 2 - 1), low, high, bands[3 * level :])
+        return bands.ravel()
+
+
+@cache
+def _filters(basis: Basis) -> tuple[Taps, Taps]:
+    import pywt
+
+    low, high = np.array(pywt.Wavelet(basis).filter_bank[:2], np.float32)  # pyright: ignore[reportAttributeAccessIssue]
+    return tuple(low[::-1]), tuple(high[::-1])
+
+
+def _wrapped(image: Array, margin: int) -> Array:
+    """Extend periodically, after repeating the last of an odd number of rows or columns."""
+    rows, columns = image.shape
+    if rows % 2 or columns % 2:
+        image = cv2.copyMakeBorder(image, 0, rows % 2, 0, columns % 2, cv2.BORDER_REPLICATE)
+    return cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_WRAP)
+
+
+@kernel
+def _split(image: Array, low: Taps, high: Taps, bands: Floats) -> Floats:
+    """Measure one level into the first four rows of `bands`, and return its smooth band."""
+    planes, margin = deal(image), len(low) // 2 - 1
+    changes = filter_down(planes, high)
+    bands[1, 0], bands[1, 1] = size_and_spread(filter_across(changes, low), margin)
+    bands[3, 0], bands[3, 1] = size_and_spread(filter_across(changes, high), margin)
+    averages = filter_down(planes, low)
+    bands[2, 0], bands[2, 1] = size_and_spread(filter_across(averages, high), margin)
+    smooth = filter_across(averages, low)
+    bands[0, 0], bands[0, 1] = size_and_spread(smooth, margin)
+    return smooth[: smooth.shape[0] - margin, : smooth.shape[1] - margin]
