@@ -1,19 +1,31 @@
 """Calls that may hang, made on threads that never keep the process from exiting."""
 
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
-from .errors import MissingFileError, ReadError
+from .errors import MissingFileError, ReadError, UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+DEADLINE = 120.0
 WINDOW = 16
 """How many calls `ahead` keeps in flight."""
+
+
+def read_deadline() -> float:
+    """Return the seconds allowed for one read that may hang."""
+    text = os.environ.get("LOOKALIKE_READ_SECONDS") or DEADLINE
+    with suppress(ValueError):
+        if (seconds := float(text)) > 0:
+            return seconds
+    raise UsageError(f"LOOKALIKE_READ_SECONDS must be a number above 0, not {text!r}.")
 
 
 class _Call(Generic[Result]):

@@ -14,10 +14,12 @@ import numpy as np
 from PIL import Image
 
 from . import samples
+from .arrays import Bytes
 from .entries import Region
 from .errors import ImageError, LookalikeError, require_range
 from .files import read_bytes
 from .formats import MAX_PIXELS, open_picture, orientation, pillow_settings, require_within_limit
+from .jpeg import Jpeg
 from .pixels import Pixels
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -42,7 +44,7 @@ _huge_picture = threading.Lock()
 
 def decode(image: ImageLike, max_side: int = MAX_SIDE, region: Region | None = None) -> Pixels:
     """Decode an image, or a region of it, reduced so that no side exceeds `max_side` (0: any)."""
-    return Pixels(np.asarray(_prepared(image, max_side, region)))
+    return Pixels(_levels(image, max_side, region))
 
 
 def decode_tiles(
@@ -51,26 +53,26 @@ def decode_tiles(
     """Cut an image into whole square tiles, row by row. A side shorter than `tile` is one tile."""
     require_range("tile", tile, 1)
     require_range("max_side", max_side, 0)
-    with _opened(image) as (picture, data):
-        if math.prod(len(_tile_starts(side, tile)) for side in picture.size) > MAX_TILES:
-            raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
-        with _room_for(picture):
-            picture = _upright(picture, data)
-            regions = [
-                (left, top, min(tile, picture.width), min(tile, picture.height))
-                for top in _tile_starts(picture.height, tile)
-                for left in _tile_starts(picture.width, tile)
-            ]
-            return [
-                (region, Pixels(np.asarray(_reduced(_cut(picture, region), max_side))))
-                for region in regions
-            ]
+    content = _content(image)
+    if math.prod(len(_tile_starts(side, tile)) for side in picture_size(content)) > MAX_TILES:
+        raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
+    levels = _levels(content, 0, None)
+    height, width = levels.shape[:2]
+    regions = [
+        (left, top, min(tile, width), min(tile, height))
+        for top in _tile_starts(height, tile)
+        for left in _tile_starts(width, tile)
+    ]
+    return [(region, Pixels(_cut(levels, region, max_side))) for region in regions]
 
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """Return the width and height of the upright picture, from its header."""
-    with _opened(image) as (picture, data):
-        if data and picture.format == "PNG" and "exif" not in picture.info and b"eXIf" in data:
+    content = _content(image)
+    with _explained(), pillow_settings:
+        picture = _opened(content)
+        unsure = picture.format == "PNG" and "exif" not in picture.info
+        if unsure and isinstance(content, bytes) and b"eXIf" in content:
             picture.load()  # Some programs write the orientation after the pixels.
         width, height = picture.size
         return (height, width) if orientation(picture) in _SIDEWAYS else (width, height)
@@ -79,49 +81,66 @@ def picture_size(image: ImageLike) -> tuple[int, int]:
 def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> bytes:
     """Return a JPEG of an image, or of a region of it, with no side longer than `side`."""
     require_range("side", side, 1, 65_500)
-    picture = _prepared(image, side, region).copy()
-    picture.info = {}
     encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=85)
+    Image.fromarray(_levels(image, side, region)).save(encoded, "JPEG", quality=85)
     return encoded.getvalue()
 
 
-def _prepared(image: ImageLike, max_side: int, region: Region | None) -> Image.Image:
+def _levels(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
     require_range("max_side", max_side, 0)
-    with _opened(image) as (picture, data):
-        size, scale = picture.size, 1
-        if data and region is None and picture.format == "JPEG":
-            scale = min(_halvings(size, max_side), 8)
-        with _room_for(picture):
-            if scale == 1:
-                picture = _upright(picture, data)
-                return _reduced(picture if region is None else _cut(picture, region), max_side)
-            picture.draft(None, (size[0] // scale, size[1] // scale))
-            # Reduced before it is turned, while the partial pixels are at the right and bottom.
-            picture.load()
-            return _turned(_reduced(samples.flatten(picture), max_side, size, scale), picture)
+    if region is not None:
+        return _cut(_levels(image, 0, None), region, max_side)
+    content = _content(image)
+    with _explained():
+        if isinstance(content, bytes) and content.startswith(b"\xff\xd8\xff"):
+            return _from_jpeg(Jpeg(content), max_side)
+        with pillow_settings:
+            return _from_pillow(content, max_side)
+
+
+def _content(image: ImageLike) -> bytes | Image.Image:
+    if isinstance(image, bytes | Image.Image):
+        return image
+    if isinstance(image, str | os.PathLike):
+        return read_bytes(os.fsdecode(image))
+    if isinstance(image, np.ndarray):
+        return samples.from_array(image)
+    if isinstance(image, bytearray | memoryview):
+        return bytes(image)
+    raise ImageError(
+        "an image is a path, a URL, bytes, a Pillow image or a NumPy array, "
+        f"not {type(image).__name__}"
+    )
+
+
+def _from_jpeg(jpeg: Jpeg, max_side: int) -> Bytes:
+    scale, turn = min(_halvings(jpeg.size, max_side), 8), jpeg.orientation()
+    with _room_for(jpeg.size):
+        levels = jpeg.load(scale)
+        if turn not in _TURNS and _fits(jpeg.size, max_side):
+            return levels
+        # Reduced before it is turned, while the partial pixels are at the right and bottom.
+        return _turned(_reduced(Image.fromarray(levels), max_side, jpeg.size, scale), turn)
+
+
+def _from_pillow(content: bytes | Image.Image, max_side: int) -> Bytes:
+    picture = _opened(content)
+    with _room_for(picture.size):
+        flat = samples.load(picture, content if isinstance(content, bytes) else None)
+        return _turned(_reduced(flat, max_side, flat.size), orientation(picture))
+
+
+def _opened(content: bytes | Image.Image) -> Image.Image:
+    if isinstance(content, bytes):
+        return open_picture(content)
+    require_within_limit(*content.size)
+    return content
 
 
 @contextmanager
-def _opened(image: ImageLike) -> Iterator[tuple[Image.Image, bytes | None]]:
-    """Give the picture, not yet loaded, and its file's bytes unless it is the caller's object."""
-    if isinstance(image, str | os.PathLike):
-        image = read_bytes(os.fsdecode(image))
+def _explained() -> Iterator[None]:
     try:
-        with pillow_settings:
-            if isinstance(image, bytes | bytearray | memoryview):
-                data = bytes(image)
-                yield open_picture(data), data
-                return
-            if isinstance(image, np.ndarray):
-                image = samples.from_array(image)
-            elif not isinstance(image, Image.Image):
-                raise ImageError(
-                    "an image is a path, a URL, bytes, a Pillow image or a NumPy array, "
-                    f"not {type(image).__name__}"
-                )
-            require_within_limit(*image.size)
-            yield image, None
+        yield
     except LookalikeError:
         raise
     except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
@@ -139,37 +158,34 @@ def _cause(error: Exception) -> str:
     return f"the picture is damaged or truncated ({detail})"
 
 
-def _room_for(picture: Image.Image) -> AbstractContextManager[object]:
-    return _huge_picture if picture.width * picture.height > _HUGE_PIXELS else nullcontext()
+def _room_for(size: tuple[int, int]) -> AbstractContextManager[object]:
+    return _huge_picture if size[0] * size[1] > _HUGE_PIXELS else nullcontext()
 
 
-def _upright(picture: Image.Image, data: bytes | None) -> Image.Image:
-    deep = data is not None and samples.is_deep_colour(picture)
-    picture.load()
-    if deep and data and samples.needs_low_bytes(picture):
-        return samples.decode_deep(data)
-    return _turned(samples.flatten(picture), picture)
+def _turned(picture: Image.Image, turn: int) -> Bytes:
+    return np.asarray(picture.transpose(_TURNS[turn]) if turn in _TURNS else picture)
 
 
-def _turned(picture: Image.Image, original: Image.Image) -> Image.Image:
-    turn = _TURNS.get(orientation(original))
-    return picture if turn is None else picture.transpose(turn)
-
-
-def _cut(picture: Image.Image, region: Region) -> Image.Image:
+def _cut(levels: Bytes, region: Region, max_side: int) -> Bytes:
     left, top, width, height = region
-    if not (
-        0 <= left < left + width <= picture.width and 0 <= top < top + height <= picture.height
-    ):
+    rows, columns = levels.shape[:2]
+    if not (0 <= left < left + width <= columns and 0 <= top < top + height <= rows):
         raise ImageError(
             f"the region {left},{top},{width},{height} is not inside the picture, "
-            f"which is {picture.width} × {picture.height}"
+            f"which is {columns} × {rows}"
         )
-    return picture.crop((left, top, left + width, top + height))
+    part = levels[top : top + height, left : left + width]
+    if _fits((width, height), max_side):
+        return part
+    return np.asarray(_reduced(Image.fromarray(part), max_side, (width, height)))
 
 
 def _tile_starts(side: int, tile: int) -> range:
     return range(0, max(side - tile, 0) + 1, tile)
+
+
+def _fits(size: tuple[int, int], max_side: int) -> bool:
+    return not max_side or max(size) <= max_side
 
 
 def _halvings(size: tuple[int, int], max_side: int) -> int:
@@ -180,13 +196,12 @@ def _halvings(size: tuple[int, int], max_side: int) -> int:
 
 
 def _reduced(
-    picture: Image.Image, max_side: int, size: tuple[int, int] | None = None, scale: int = 1
+    picture: Image.Image, max_side: int, size: tuple[int, int], scale: int = 1
 ) -> Image.Image:
     """Fit a picture into `max_side`. It may have been decoded at 1/`scale` of its full `size`."""
-    width, height = size = size or picture.size
-    longest = max(size)
-    if not max_side or longest <= max_side:
+    if _fits(size, max_side):
         return picture
+    (width, height), longest = size, max(size)
     # Averaging blocks first is what scaled JPEG decoding does, so every form of a picture agrees.
     factor = _halvings(size, max_side)
     if factor > scale:

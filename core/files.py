@@ -1,5 +1,6 @@
 """Fetching the bytes behind a URI: a local file, an fsspec URL, or a row of a Parquet shard."""
 
+import math
 import os
 import posixpath
 import re
@@ -9,17 +10,20 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from hashlib import sha1
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from .deadlines import ahead, attempt, within
+from .deadlines import DEADLINE, ahead, attempt, read_deadline, within
 from .errors import ReadError
+from .formats import open_picture, pillow_settings
 from .remote import fetch, filesystem, remote_stamp
 from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
 
 __all__ = [
     "DEADLINE",
     "MAX_BYTES",
+    "NotAFileError",
     "canonical_uri",
     "content_stamp",
     "file_stamp",
@@ -30,8 +34,8 @@ __all__ = [
 ]
 
 MAX_BYTES = 2_000_000_000
-DEADLINE = 120.0
-"""Seconds allowed for one remote read, unless the caller gives its own."""
+_HEADER_FIRST = 64_000_000
+"""A local file of more bytes is read only if its header shows a picture that can be decoded."""
 
 # Without O_NONBLOCK, opening a FIFO waits for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -42,10 +46,14 @@ _NETWORK_MOUNT = re.compile(
 _this_thread = threading.local()
 
 
+class NotAFileError(ReadError):
+    """The path names a folder, a pipe or a device."""
+
+
 def read_bytes(uri: str) -> bytes:
     """Read one image's bytes."""
     if local_path(uri) is None or embedded_row(uri) or uri.startswith("~"):
-        outcome = next(read_many([canonical_uri(uri)], DEADLINE))
+        outcome = next(read_many([canonical_uri(uri)], read_deadline()))
     else:
         outcome = attempt(partial(_read_file, uri, DEADLINE))
     if isinstance(outcome, ReadError):
@@ -60,28 +68,24 @@ def read_many(uris: Iterable[str], deadline: float) -> Iterator[bytes | ReadErro
     """
     mounts = _network_mounts()
 
-    def is_far(uri: str) -> bool:
+    def route(uri: str) -> tuple[bool, bool]:
         path = local_path(uri)
-        return path is None or path.startswith(mounts)
+        return path is None or path.startswith(mounts), embedded_row(uri) is not None
 
-    def route(uri: str) -> tuple[bool, tuple[str, str] | None]:
-        row = embedded_row(uri)
-        return is_far(uri), row and (row.shard, row.column)
-
-    for (far, column), run in groupby(uris, route):
-        if column:
-            rows = [row for uri in run if (row := embedded_row(uri))]
-            yield from _read_rows(rows, far, deadline)
+    read = partial(_read_file, deadline=deadline)
+    for (far, embedded), run in groupby(uris, route):
+        if embedded:
+            yield from _read_embedded(filter(None, map(embedded_row, run)), far, deadline)
         elif far:
-            yield from ahead(partial(_read_file, deadline=deadline), run, deadline)
+            yield from ahead(read, run, deadline)
         else:
-            yield from (attempt(partial(_read_file, uri, deadline)) for uri in run)
+            yield from (attempt(partial(read, uri)) for uri in run)
 
 
 def first_bytes(uri: str, size: int) -> bytes:
     """Read the start of a file. Errors are the file system's own."""
     if (path := local_path(uri)) is None:
-        return fetch(uri, size, DEADLINE)
+        return fetch(uri, size, read_deadline())
     return _read_local(path, size)
 
 
@@ -117,9 +121,13 @@ def _read_local(path: str, size: int | None = None) -> bytes:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             is_folder = stat.S_ISDIR(status.st_mode)
-            raise ReadError("a folder, not a file" if is_folder else "not a regular file")
+            raise NotAFileError("a folder, not a file" if is_folder else "not a regular file")
         size = status.st_size if size is None else size
         _require_small(size)
+        if size > _HEADER_FIRST:
+            with open(descriptor, "rb", closefd=False) as file, pillow_settings:
+                open_picture(file)
+            os.lseek(descriptor, 0, os.SEEK_SET)
         data = os.read(descriptor, size)
         while len(data) < size and (more := os.read(descriptor, size - len(data))):
             data += more
@@ -141,6 +149,22 @@ def _network_mounts() -> tuple[str, ...]:
         return ()
     points = (point.replace(rb"\040", b" ") for point in _NETWORK_MOUNT.findall(table))
     return tuple(f"{os.fsdecode(point)}/" for point in points)
+
+
+def _read_embedded(
+    rows: Iterable[EmbeddedRow], far: bool, deadline: float
+) -> Iterator[bytes | ReadError]:
+    runs = [list(run) for _, run in groupby(rows, attrgetter("shard", "column"))]
+    if far and len(runs) > 2:
+        # Small shards are read side by side. The outer two may go on in other tasks.
+        first, *inner, last = runs
+        yield from _read_rows(first, far, deadline)
+        contents = ahead(lambda run: list(_read_rows(run, far, deadline)), inner, math.inf)
+        for run, content in zip(inner, contents, strict=True):
+            yield from [content] * len(run) if isinstance(content, ReadError) else content
+        runs = [last]
+    for run in runs:
+        yield from _read_rows(run, far, deadline)
 
 
 def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[bytes | ReadError]:

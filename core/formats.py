@@ -10,7 +10,7 @@ import struct
 import threading
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, BinaryIO
 
 from PIL import Image, ImageFile, JpegImagePlugin
 
@@ -87,16 +87,19 @@ def picture_format(data: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
-def open_picture(data: bytes) -> Image.Image:
+def open_picture(content: bytes | BinaryIO) -> Image.Image:
     """Read a file's header, leaving its first frame to be loaded."""
-    name = picture_format(data)
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    start = file.read(SIGNATURE_SIZE)
+    name = picture_format(start)
     if name is None:
-        raise ImageError("not an image in a supported format" if data else "the file is empty")
+        raise ImageError("not an image in a supported format" if start else "the file is empty")
+    file.seek(0)
     try:
-        picture = _reader(name)(io.BytesIO(data))
+        picture = _reader(name)(file)
     except SyntaxError as error:
         if name == "TIFF" and str(error) == "unknown pixel mode":
-            return _open_deep_tiff(data)
+            return _open_deep_tiff(file, start)
         raise ImageError(f"the {name} header is damaged, cut short or unsupported") from error
     require_within_limit(*picture.size)
     # One call into the decoder, and so one release of the GIL, for all but very large files.
@@ -118,8 +121,11 @@ def orientation(picture: Image.Image) -> int:
     Pillow turns TIFF and HEIC pictures itself, and leaves them no orientation here.
     """
     exif = picture.info.get("exif")
-    if not isinstance(exif, bytes):
-        return 1
+    return exif_orientation(exif) if isinstance(exif, bytes) else 1
+
+
+def exif_orientation(exif: bytes) -> int:
+    """Return the orientation in an EXIF block: 1 if there is none, or it is unreadable."""
     # Pillow's parser reports damage as warnings, which one thread cannot silence for itself.
     exif = exif.removeprefix(b"Exif\0\0")
     order = "<" if exif.startswith(b"II") else ">"
@@ -143,15 +149,15 @@ def _reader(name: str) -> Any:
     return getattr(import_module(module), reader)
 
 
-def _open_deep_tiff(data: bytes) -> Image.Image:
+def _open_deep_tiff(file: BinaryIO, start: bytes) -> Image.Image:
     # Pillow has no mode for floating-point colour or for doubles, but it does read their tags.
     from PIL import TiffImagePlugin
 
     from .samples import decode_deep
 
-    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
-    stream = io.BytesIO(data)
-    stream.seek(tags.next)
-    tags.load(stream)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if b"+" in start[2:4] else 8])
+    file.seek(tags.next or 0)
+    tags.load(file)
     require_within_limit(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
-    return decode_deep(data)
+    file.seek(0)
+    return decode_deep(file.read())

@@ -1,22 +1,33 @@
 """Files behind fsspec, which is imported when the first is asked for."""
 
-from collections.abc import Mapping
+import io
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+from .deadlines import read_deadline, within
 from .errors import ReadError
 
 _MODIFIED_KEYS = ("etag", "lastmodified", "last_modified", "last-modified", "mtime", "updated")
+_S3_CONNECTIONS = 128
+"""Botocore's ten would hold back the reads that a process has under way."""
+_SMALL_FILE = 1 << 20
 
 
 def filesystem(url: str) -> tuple[Any, str]:
     """Return a URL's file system, and its path there."""
     import fsspec
+    import fsspec.config
 
     try:
         if is_web(url):
             return fsspec.filesystem("http"), url
         # A cached listing would hide changes from a scheduled run.
-        options = {} if "::" in url else {"use_listings_cache": False}
+        options: dict[str, Any] = {} if "::" in url else {"use_listings_cache": False}
+        if options and url.startswith("s3://"):
+            theirs = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+            options["config_kwargs"] = {"max_pool_connections": _S3_CONNECTIONS} | theirs
         return fsspec.url_to_fs(url, **options)
     except ImportError as error:
         if "s3://" in url:
@@ -50,11 +61,55 @@ def fetch(url: str, size: int, deadline: float) -> bytes:
         raise
 
 
+def open_remote(url: str) -> io.RawIOBase | io.BytesIO:
+    """Open a file to read parts of it, each within the deadline. A small one is fetched whole."""
+    deadline = read_deadline()
+    files, path = filesystem(url)
+    size = within(deadline, partial(files.size, path))
+    if size is None or size <= _SMALL_FILE or (is_web(url) and not _serves_ranges(url, deadline)):
+        return io.BytesIO(within(deadline, partial(fetch, url, size or sys.maxsize, deadline)))
+    return _Ranges(partial(files.cat_file, path), size, deadline)
+
+
 def remote_stamp(details: Mapping[str, Any]) -> str:
     """Make a change stamp of what fsspec says of a file: its size, and its ETag or time."""
     named = {key.lower(): value for key, value in details.items()}
     changed = next((named[key] for key in (*_MODIFIED_KEYS, "created") if named.get(key)), "")
     return f"{details.get('size')}-" + str(changed).strip('"')
+
+
+class _Ranges(io.RawIOBase):
+    """A remote file, of which each read is one request."""
+
+    def __init__(self, get: Callable[..., bytes], size: int, deadline: float) -> None:
+        self._get, self._size, self._deadline = get, size, deadline
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, end = self._position, min(self._position + len(buffer), self._size)
+        if start >= end:
+            return 0
+        data = within(self._deadline, partial(self._get, start=start, end=end))
+        if len(data) != end - start:
+            raise ReadError("the file changed while it was being read")
+        buffer[: len(data)] = data
+        self._position = end
+        return len(data)
+
+
+def _serves_ranges(url: str, deadline: float) -> bool:
+    files, _ = filesystem(url)
+    return len(within(deadline, partial(files.cat_file, url, start=0, end=1))) == 1
 
 
 async def _download(files: Any, url: str, size: int) -> bytes:

@@ -14,25 +14,13 @@ _STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
 _OVERSHOOT = 1e-3
 
 
-def flatten(picture: Image.Image) -> Image.Image:
-    """Return a loaded picture in mode L or RGB, with any transparency over white."""
-    mode, key = picture.mode, picture.info.get("transparency")
-    if mode in ("L", "RGB") and key is None:
-        return picture
-    if mode in _DEEP_MODES:
-        samples = np.asarray(picture)
-        levels = eight_bit(samples)
-        return Image.fromarray(levels if key is None else np.where(samples == key, 255, levels))
-    if mode in _STRAIGHT_ALPHA:
-        picture = picture.convert(_STRAIGHT_ALPHA[mode])
-    target = "L" if _is_grey(picture) else "RGB"
-    if not picture.has_transparency_data:
-        return picture.convert(target)
-    if picture.mode != target + "A":
-        picture = picture.convert("RGBA")
-    white = Image.new(target, picture.size, "white")
-    white.paste(picture, mask=picture)
-    return white
+def load(picture: Image.Image, data: bytes | None) -> Image.Image:
+    """Load a picture as mode L or RGB, with any transparency over white. `data` is its file."""
+    deep = data is not None and _is_deep_colour(picture)
+    picture.load()
+    if deep and data and _needs_low_bytes(picture):
+        picture = decode_deep(data)
+    return _flattened(picture)
 
 
 def eight_bit(samples: Array) -> Bytes:
@@ -59,10 +47,10 @@ def from_array(array: Array) -> Image.Image:
     """Read a caller's array, refusing one whose layout or scale would have to be guessed."""
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
-    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
+    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
         channels_first = array.ndim == 3 and array.shape[0] in (1, 3, 4)
         raise ImageError(
-            f"an array of shape {array.shape} is not (rows, columns) or (rows, columns, channels)"
+            f"an array of shape {array.shape} is not (rows, columns) or (rows, columns, 3 or 4)"
             + ("; move the channels last" if channels_first else "")
         )
     if array.dtype.kind == "b":
@@ -80,37 +68,60 @@ def from_array(array: Array) -> Image.Image:
     return _from_samples(array)
 
 
-def is_deep_colour(picture: Image.Image) -> bool:
-    """Whether Pillow, when it loads this picture, will keep only the high byte of each sample."""
-    tiles = getattr(picture, "tile", None)
-    if not tiles or picture.mode != "RGB" or picture.format not in ("PNG", "TIFF"):
-        return False
-    return ";16" in str(tiles[0].args)
-
-
-def needs_low_bytes(picture: Image.Image) -> bool:
-    """Whether the high bytes of 16-bit colour are too dark or too flat to stand for it."""
-    levels = np.asarray(picture)
-    return bool(levels.max() < 64 or np.ptp(levels) < _FEW_LEVELS)
-
-
 def decode_deep(data: bytes) -> Image.Image:
     """Decode with OpenCV, which keeps the depth of colour samples."""
     import cv2
 
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise ImageError("the picture is damaged, or its samples are of an unsupported kind")
-    return _from_samples(samples[..., ::-1] if samples.ndim == 3 else samples)
+    if samples.ndim == 3:
+        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
+    return _from_samples(samples)
+
+
+def _flattened(picture: Image.Image) -> Image.Image:
+    mode, key = picture.mode, picture.info.get("transparency")
+    if mode in ("L", "RGB") and key is None:
+        return picture
+    if mode in _DEEP_MODES:
+        samples = np.asarray(picture)
+        levels = eight_bit(samples)
+        return Image.fromarray(levels if key is None else np.where(samples == key, 255, levels))
+    if mode in _STRAIGHT_ALPHA:
+        picture = picture.convert(_STRAIGHT_ALPHA[mode])
+    target = "L" if _is_grey(picture) else "RGB"
+    if not picture.has_transparency_data:
+        return picture.convert(target)
+    if picture.mode != target + "A":
+        picture = picture.convert("RGBA")
+    white = Image.new(target, picture.size, "white")
+    white.paste(picture, mask=picture)
+    return white
+
+
+def _is_deep_colour(picture: Image.Image) -> bool:
+    """Whether Pillow, when it loads this picture, will keep only the high byte of each sample."""
+    tiles = getattr(picture, "tile", None)
+    if not tiles or picture.mode not in ("RGB", "RGBA"):
+        return False
+    # A PPM file gives its greatest value. The others' raw modes are named as in `RGB;16B`.
+    mark = {"PNG": ";16", "TIFF": ";16", "PPM": "65535"}.get(picture.format or "")
+    return mark is not None and mark in str(tiles[0].args)
+
+
+def _needs_low_bytes(picture: Image.Image) -> bool:
+    """Whether the high bytes of 16-bit colour are too dark or too flat to stand for it."""
+    levels = np.asarray(picture)[..., :3]
+    return bool(levels.max() <= 64 or np.ptp(levels) < _FEW_LEVELS)
 
 
 def _from_samples(samples: Array) -> Image.Image:
-    if samples.dtype != np.uint8 and samples.ndim == 3 and samples.shape[2] in (2, 4):
+    if samples.dtype != np.uint8 and samples.ndim == 3 and samples.shape[2] == 4:
         # Opacity has its own range: 12-bit colour comes with 16-bit alpha.
-        alpha = samples[..., -1].clip(0, 65535)
+        alpha = samples[..., 3].clip(0, 65535)
         opacity = _in_usual_range(alpha, 0, float(alpha.max()))
-        levels = [eight_bit(samples[..., :-1]), eight_bit(alpha) if opacity is None else opacity]
+        levels = [eight_bit(samples[..., :3]), eight_bit(alpha) if opacity is None else opacity]
         return Image.fromarray(np.dstack(levels))
     return Image.fromarray(eight_bit(samples))
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .errors import MissingFileError, ReadError
-from .remote import filesystem
+from .remote import open_remote
 from .uris import local_path
 
 _BUFFER_SIZE = 1 << 20
@@ -21,9 +21,7 @@ _BATCH_ROWS = 16
 def open_shard(uri: str) -> pq.ParquetFile:
     """Read a shard's footer. Its pages are read only as they are needed. Close it with `force`."""
     if (path := local_path(uri)) is None:
-        files, path = filesystem(uri)
-        # Arrow has its own buffer, and a read ahead would run into the columns not asked for.
-        file = files.open(path, cache_type="none")
+        file = open_remote(uri)
     elif stat.S_ISREG(os.stat(path).st_mode):
         file = pa.OSFile(os.fsencode(path))
     else:

@@ -9,8 +9,10 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 from .errors import UsageError
 
 _URL = re.compile(r"(?:[a-z][a-z0-9]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
-_FILE_URL = re.compile(r"file://(?:localhost)?(?=/)", re.IGNORECASE)
-_PASSWORD = re.compile(r"://[^/?#]*:[^/?#]*@|https?://[^/?#]*@", re.IGNORECASE)
+# Spark writes `file:/path`.
+_FILE_URL = re.compile(r"file:(?://(?:localhost)?(?=/)|(?=/[^/]))", re.IGNORECASE)
+# A secret key may hold a slash, so only a port number tells `host:80/logo@2x.png` from one.
+_PASSWORD = re.compile(r"://[^/?#:[]*:(?!:|\d+/)[^?#]*@|https?://[^/?#]*@", re.IGNORECASE)
 _ROW = re.compile(r"(.+)#column=([^&#/]*)&row=([0-9]{1,18})", re.DOTALL)
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
 _SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs"}
@@ -58,18 +60,19 @@ def canonical_uri(path_or_url: str | os.PathLike[str]) -> str:
 
 def local_uri(real_path: str) -> str:
     """Name a real path: as itself, unless it is not valid UTF-8 or looks like an embedded image."""
-    if (not real_path.isascii() and _UNDECODABLE.search(real_path)) or embedded_row(real_path):
-        return Path(real_path).as_uri()
-    return real_path
+    if real_path.isascii() and "#" not in real_path:
+        return real_path
+    is_odd = _UNDECODABLE.search(real_path) or embedded_row(real_path)
+    return Path(real_path).as_uri() if is_odd else real_path
 
 
 def local_path(uri: str) -> str | None:
     """Return the path of a local file, or None for a remote URL."""
-    if "://" not in uri or not _URL.match(uri):
+    if ":/" not in uri:
         return uri
     if prefix := _FILE_URL.match(uri):
         return os.fsdecode(unquote_to_bytes(os.fsencode(uri[prefix.end() :])))
-    return None
+    return None if _URL.match(uri) else uri
 
 
 def readable(name: str) -> str:
