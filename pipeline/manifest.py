@@ -12,7 +12,7 @@ from ..core.remote import filesystem
 from ..core.uris import canonical_uri, local_path
 from .records import Record
 from .sources import Source, list_source, resolve_source
-from .sources.folders import batched
+from .spool import chunks
 
 _MARK = b"lookalike.manifest"
 _SHARD = re.compile(r"manifest-\d{5,}\.parquet")
@@ -45,7 +45,7 @@ def _write(source: Source, out: str, shard_size: int) -> tuple[int, int]:
     images = 0
     drafts: dict[str, str] = {}
     try:
-        for number, records in enumerate(batched(_records(source), shard_size)):
+        for number, records in enumerate(chunks(_records(source), shard_size)):
             files.makedirs(folder, exist_ok=True)
             draft = drafts[f"manifest-{number:05}.parquet"] = f".manifest-{number:05}.partial"
             _write_shard(files, f"{folder}/{draft}", records)

@@ -69,6 +69,14 @@ class Layout:
     metadata: dict[str, FieldKind]
     from_img2dataset: bool
 
+    def columns(self) -> list[tuple[str, ColumnKind]]:
+        """What a listing has to read, and as which kind."""
+        texts = [self.label, self.id, self.version, None if self.embedded else self.image]
+        texts += ["key", "status"] if self.from_img2dataset else []
+        wanted: list[tuple[str, ColumnKind]] = [(name, "text") for name in texts if name]
+        wanted.extend((name, "vector") for name in self.vectors.values())
+        return list(dict.fromkeys([*wanted, *self.metadata.items()]))
+
 
 def find_layout(
     kinds: Mapping[str, ColumnKind], source: Source, vector_columns: Sequence[str] = ()
@@ -110,9 +118,9 @@ def find_layout(
     else:
         image = usual(IMAGE_NAMES, images) or usual(PATH_NAMES, texts)
         image = image or (images[0] if len(images) == 1 and not vectors else None)
-    if image is None and not (vectors and id_):
-        ids = ", or of ids with --id-column" if vectors else ""
-        raise refuse(f"name its column of paths or image bytes with --uri-column{ids}")
+    if image is None and not vectors:
+        hint = f", or index its vectors with --descriptors column:name={lists[0]}" if lists else ""
+        raise refuse(f"name its column of paths or image bytes with --uri-column{hint}")
     label = scalar(source.label_column, _LABEL_NAMES)
     version = usual(_VERSION_NAMES, scalars)
     roles = (image, label, id_, version)

@@ -9,14 +9,17 @@ from typing import Any, cast
 
 from ...core.entries import FieldKind
 from ...core.errors import ReadError
-from ...core.remote import filesystem
+from ...core.remote import open_remote
 from ...core.uris import local_path
+from ..spool import chunks
 from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
-from .folders import batched
+from .folders import IMAGE_SUFFIXES
 from .source import LISTING_SIZE
 from .text_values import KindFinder, parse
+from .walking import suffix
 
 _DELIMITERS = ",;\t|"
+_REMOTE_BUFFER = 8 << 20
 _TITLE_ROWS = 30
 """How far down the header may be."""
 
@@ -29,8 +32,7 @@ class CsvList:
     def __init__(self, uri: str, uri_column: str | None) -> None:
         with ExitStack() as opened:
             if (path := local_path(uri)) is None:
-                files, path = filesystem(uri)
-                file = opened.enter_context(files.open(path))
+                file = opened.enter_context(io.BufferedReader(open_remote(uri), _REMOTE_BUFFER))
             else:
                 file = opened.enter_context(open(path, "rb"))
             self._text = io.TextIOWrapper(file, "utf-8-sig", newline="")
@@ -77,6 +79,9 @@ class CsvList:
         if not rows:
             raise ReadError("the list is empty")
         headers = [row for row in rows if any(plain_name(cell) in names for cell in row[2])]
+        first = (cells for _, line, cells in rows if line == rows[0][1])
+        if not headers and all(len(c) == 1 and suffix(c[0]) in IMAGE_SUFFIXES for c in first):
+            return "\t", 0, [names[0]]  # Bare paths, as `find` prints them.
         # A title such as "Image" is narrower than the header below it.
         best = max(headers or rows, key=lambda row: (sum(map(bool, row[2])), -row[1]))
         named = [cell for cell in best[2] if cell]
@@ -91,7 +96,7 @@ class CsvList:
             for line, cells in self._lines(self._delimiter)
             if line > self._header_line and (cells != self._header or width == 1)
         )
-        for batch in batched(rows, LISTING_SIZE):
+        for batch in chunks(rows, LISTING_SIZE):
             faults = {}
             for line, cells in batch:
                 if any(cells[width:]):
@@ -113,4 +118,5 @@ class CsvList:
 def _typed(cells: Sequence[str], kind: ColumnKind) -> list[Any]:
     if kind == "text":
         return [cell or None for cell in cells]
-    return [parse(cell, cast(FieldKind, kind)) if cell else None for cell in cells]
+    values = {cell: parse(cell, cast(FieldKind, kind)) for cell in set(cells)}
+    return [values[cell] for cell in cells]

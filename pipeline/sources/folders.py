@@ -1,83 +1,81 @@
 """Listing a folder of images."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
-from typing import TypeVar
 
-from ...core.deadlines import ahead, attempt
+from ...core.deadlines import ahead, attempt, read_deadline
 from ...core.entries import point_key
-from ...core.errors import ReadError
-from ...core.files import DEADLINE, first_bytes
+from ...core.errors import MissingFileError, ReadError
+from ...core.files import NotAFileError, first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import local_path
 from ..records import Failure, Listing, Record
+from ..spool import chunks
 from .source import LISTING_SIZE
 from .walking import File, find_root, suffix, walk
 
-Item = TypeVar("Item")
+log = logging.getLogger("lookalike")
 
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "tif", "tiff", "gif"),
     *("bmp", "pnm", "pbm", "pgm", "ppm", "pfm", "avif", "heic", "heif", "hif", "jp2", "j2k"),
 }
-# Never opened. Camera raw files begin as a TIFF does, but would give only their small preview.
+# Camera raw files begin as a TIFF does, but would give only their small preview.
+_UNSUPPORTED_SUFFIXES = {
+    *("cr2", "cr3", "nef", "nrw", "arw", "sr2", "dng", "orf", "raf", "rw2", "pef", "srw"),
+    *("jxl", "svg", "psd", "exr", "tga", "dcm"),
+}
 _OTHER_SUFFIXES = {
     *("txt", "json", "jsonl", "xml", "xmp", "yaml", "yml", "csv", "tsv", "parquet", "md"),
-    *("html", "pdf", "aae", "thm", "db", "ini", "log", "cls", "py", "ipynb", "svg", "psd"),
+    *("html", "pdf", "aae", "thm", "db", "ini", "log", "cls", "py", "ipynb"),
     *("npy", "npz", "mat", "pt", "pkl", "h5", "zip", "tar", "gz"),
     *("mp4", "mov", "m4v", "avi", "mkv", "webm", "mp3", "wav"),
-    *("cr2", "cr3", "nef", "nrw", "arw", "sr2", "dng", "orf", "raf", "rw2", "pef", "srw"),
 }
+_KNOWN_SUFFIXES = IMAGE_SUFFIXES | _UNSUPPORTED_SUFFIXES | _OTHER_SUFFIXES
 
 
 def list_folder(uri: str, skip: Sequence[str]) -> Iterator[Listing]:
     """List the images in a folder, or matched by a glob, or the one image that `uri` names."""
     root = find_root(uri)
-    for found in batched(walk(root, skip), LISTING_SIZE):
+    unsupported: Counter[str] = Counter()
+    for found in chunks(walk(root, skip), LISTING_SIZE):
         files = [item for item in found if isinstance(item, File)]
         images = files if root.stamp is not None else images_among(files)
-        yield Listing(
-            [_record(file) for file in images],
-            {"folder": "text"},
-            unlisted=[item for item in found if isinstance(item, Failure)],
-        )
+        if len(images) < len(files):
+            suffixes = (suffix(file.name) for file in files)
+            unsupported.update(each for each in suffixes if each in _UNSUPPORTED_SUFFIXES)
+        records = [
+            Record(
+                point_key(at), at, at, stamp, folder.partition("/")[0] or None, {"folder": folder}
+            )
+            for at, folder, _, stamp in images
+        ]
+        unlisted = [item for item in found if isinstance(item, Failure)]
+        yield Listing(records, {"folder": "text"}, unlisted=unlisted)
+    if unsupported:
+        counts = ", ".join(f"{count:,} .{name}" for name, count in unsupported.most_common())
+        log.warning(f"Left out the pictures of {uri} whose format is not supported: {counts}.")
 
 
 def images_among(files: Sequence[File]) -> list[File]:
     """Keep the files that are named as images, or else begin as one."""
-    candidates = [(file, suffix(file.name)) for file in files]
-    unsure = [
-        file.uri
-        for file, extension in candidates
-        if extension not in IMAGE_SUFFIXES and extension not in _OTHER_SUFFIXES
-    ]
+    named = [(file, suffix(file.name)) for file in files]
+    unsure = [file.uri for file, extension in named if extension not in _KNOWN_SUFFIXES]
     signature = partial(first_bytes, size=SIGNATURE_SIZE)
     if unsure and local_path(unsure[0]) is None:
-        starts = ahead(signature, unsure, DEADLINE)
+        starts = ahead(signature, unsure, read_deadline())
     else:
         starts = (attempt(partial(signature, uri)) for uri in unsure)
-    pictures = {
-        uri
-        for uri, start in zip(unsure, starts, strict=True)
-        if not isinstance(start, ReadError) and picture_format(start)
-    }
+    pictures = {uri for uri, start in zip(unsure, starts, strict=True) if _may_be_picture(start)}
     return [
-        file
-        for file, extension in candidates
-        if extension in IMAGE_SUFFIXES or file.uri in pictures
+        file for file, extension in named if extension in IMAGE_SUFFIXES or file.uri in pictures
     ]
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Cut a stream into lists of `size` items. The last may be shorter."""
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch
-
-
-def _record(file: File) -> Record:
-    label = file.folder.partition("/")[0] or None
-    return Record(
-        point_key(file.uri), file.uri, file.uri, file.stamp, label, {"folder": file.folder}
-    )
+def _may_be_picture(start: bytes | ReadError) -> bool:
+    # One that cannot be read just now stays listed, so that it is reported rather than removed.
+    if isinstance(start, ReadError):
+        return not isinstance(start, MissingFileError | NotAFileError)
+    return picture_format(start) is not None

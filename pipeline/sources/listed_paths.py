@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ...core.deadlines import ahead
+from ...core.deadlines import ahead, read_deadline
 from ...core.errors import MissingFileError, ReadError, UsageError
-from ...core.files import DEADLINE, file_stamp, local_stamp
+from ...core.files import file_stamp, local_stamp
 from ...core.remote import is_web, remote_stamp
 from ...core.uris import canonical_uri, local_path, local_uri
 from ..records import Failure
-from .walking import LISTING_DEADLINE, UNKNOWN_STAMP, remote_files
+from .walking import UNKNOWN_STAMP, remote_listings
 
 Located = tuple[str, str] | Failure
 """A URI and its stamp."""
@@ -30,7 +30,7 @@ class Locator:
     """Looks up listed files, remembering for one run what it learns about their folders."""
 
     def __init__(self) -> None:
-        self._real_folder = lru_cache(maxsize=65_536)(os.path.realpath)
+        self._real_prefix = lru_cache(maxsize=65_536)(_real_prefix)
         self._remote_folders: dict[str, dict[str, str]] = {}
 
     def locate(
@@ -65,14 +65,14 @@ class Locator:
         if not base_is_local and not path.startswith("/"):
             scheme, _, folder = base.partition("://")
             return f"{scheme}://" + posixpath.normpath(f"{folder}/{_forward(path)}")
-        found = self._find_local(os.path.join(base, path))
+        found = self._find_local(base, path)
         if isinstance(found, Failure) and (other := os.path.expanduser(_forward(path))) != path:
-            return self._find_local(os.path.join(base, other))
+            return self._find_local(base, other)
         return found
 
-    def _find_local(self, path: str) -> Located:
-        folder, name = os.path.split(path)
-        path = os.path.join(self._real_folder(folder), name)
+    def _find_local(self, base: str, path: str) -> Located:
+        folder, slash, name = path.rpartition(os.sep)
+        path = self._real_prefix(base, folder + slash) + name
         try:
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
@@ -93,16 +93,20 @@ class Locator:
             for folder, count in Counter(folder for folder, _ in places).items()
             if count >= _WORTH_LISTING and folder not in self._remote_folders
         ]
-        for folder, listed in zip(busy, ahead(remote_files, busy, LISTING_DEADLINE), strict=True):
+        for folder, listed in zip(busy, remote_listings(busy), strict=True):
             # Credentials may allow reading a file but not listing its folder.
             files = [] if isinstance(listed, ReadError) else listed
             self._remote_folders[folder] = {file["name"]: remote_stamp(file) for file in files}
         stamps = [self._remote_folders.get(folder, {}).get(name) for folder, name in places]
         unknown = [url for url, stamp in zip(urls, stamps, strict=True) if stamp is None]
-        asked = ahead(file_stamp, unknown, DEADLINE)
+        asked = ahead(file_stamp, unknown, read_deadline())
         return [
             _located(url, stamp or next(asked)) for url, stamp in zip(urls, stamps, strict=True)
         ]
+
+
+def _real_prefix(base: str, folder: str) -> str:
+    return os.path.join(os.path.realpath(os.path.join(base, folder)), "")
 
 
 def _located(url: str, stamp: str | ReadError) -> Located:

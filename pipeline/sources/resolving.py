@@ -1,5 +1,6 @@
 """Deciding what a path or URL that a user gives is."""
 
+import logging
 import os
 import re
 from dataclasses import replace
@@ -9,9 +10,12 @@ from ...core.errors import ReadError, SourceError
 from ...core.files import first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import canonical_uri
-from .folders import IMAGE_SUFFIXES, batched, images_among
+from ..spool import chunks
+from .folders import IMAGE_SUFFIXES, images_among
 from .source import Source
 from .walking import File, Root, find_root, suffix, walk
+
+log = logging.getLogger("lookalike")
 
 LIST_SUFFIXES = ("csv", "tsv", "txt")
 SHARD_SUFFIXES = ("parquet", "parq", "pq")
@@ -67,13 +71,13 @@ def _is_table_file(root: Root) -> bool:
         return False
     if start.startswith(b"PAR1") or suffix(file.name) in SHARD_SUFFIXES + LIST_SUFFIXES:
         return True
-    raise SourceError(f"{root.uri} is not an image, a Parquet file, or a .csv or .tsv list.")
+    raise SourceError(f"{root.uri} is not an image, a Parquet file, or a .csv, .tsv or .txt list.")
 
 
 def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
     shards: list[File] = []
     images, from_img2dataset = 0, False
-    for found in batched(walk(root), _CLEARLY_IMAGES):
+    for found in chunks(walk(root), _CLEARLY_IMAGES):
         files = [item for item in found if isinstance(item, File)]
         shards += (file for file in files if is_table_part(file, root))
         from_img2dataset |= any(
@@ -83,9 +87,17 @@ def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
             return True
         images += len(images_among(files))
         if images >= _CLEARLY_IMAGES:
-            return False
+            break
     if not (shards and images):
         return bool(shards)
-    from .tables import lists_more_than
+    from .tables import listed_rows
 
-    return lists_more_than(2 * images, table, shards)
+    rows = listed_rows(table, shards)
+    if images < _CLEARLY_IMAGES and rows > 2 * images:
+        return True
+    if rows:
+        log.warning(
+            f"{table.uri} is taken as a folder of images. For the rows of {shards[0].uri} "
+            "instead, name that file or a glob of shards."
+        )
+    return False

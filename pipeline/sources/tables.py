@@ -1,24 +1,26 @@
 """Listing a table: Parquet shards, or CSV lists."""
 
+import math
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, cast
 from urllib.parse import unquote
 
-from ...core.deadlines import read_error
+from ...core.deadlines import ahead, attempt, read_error
 from ...core.entries import FieldKind, point_key
-from ...core.errors import SourceError
+from ...core.errors import ReadError, SourceError
 from ...core.files import file_stamp
 from ...core.uris import EmbeddedRow, local_path
 from ..records import Failure, Listing, Record
 from .columns import ColumnKind, Layout, Rows, Table, find_layout
 from .csv_lists import CsvList
-from .listed_paths import Located, Locator
+from .listed_paths import Locator
 from .resolving import LIST_SUFFIXES, is_table_part
 from .source import LISTING_SIZE, Source
 from .text_values import KindFinder, parse
-from .walking import File, find_root, suffix, walk
+from .walking import UNKNOWN_STAMP, File, find_root, suffix, walk
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Qdrant's syntax for keys has no way to write these two.
@@ -42,11 +44,16 @@ def list_table(
 
     def listings() -> Iterator[Listing]:
         nonlocal any_read
-        for shard in shards.values():
+        for shard, table in zip(
+            shards.values(), _opened(list(shards.values()), source), strict=True
+        ):
             try:
-                for listing in reader.listings(shard):
-                    any_read = True
-                    yield listing
+                if isinstance(table, ReadError):
+                    raise table
+                with closing(table):
+                    for listing in reader.listings(shard, table):
+                        any_read = True
+                        yield listing
                 any_read = True
             except Exception as error:  # Arrow and each of fsspec's backends have their own types.
                 unlisted.append(Failure(shard.uri, str(read_error(error))))
@@ -60,18 +67,15 @@ def list_table(
         yield Listing(unlisted=unlisted)
 
 
-def lists_more_than(count: int, source: Source, shards: Iterable[File]) -> bool:
-    """Whether the shards that have a column of images hold more than `count` rows."""
-    for shard in shards:
-        try:
-            with closing(_open(shard, source)) as table:
+def listed_rows(source: Source, shards: Sequence[File]) -> int:
+    """Count the rows of the shards that have a column of images."""
+    count = 0
+    for table in _opened(shards, source):
+        if not isinstance(table, ReadError):
+            with closing(table), suppress(SourceError):
                 find_layout(table.kinds, source)
-                count -= table.row_count()
-        except Exception:
-            continue
-        if count < 0:
-            return True
-    return False
+                count += table.row_count()
+    return count
 
 
 class _TableReader:
@@ -89,31 +93,25 @@ class _TableReader:
             for name, value in _partitions(folder).items():
                 self._partition_kinds.setdefault(name, KindFinder()).see([value])
 
-    def listings(self, shard: File) -> Iterator[Listing]:
-        with closing(_open(shard, self._source)) as table:
-            partitions = {
-                name: value
-                for name, value in _partitions(shard.folder).items()
-                if name not in table.kinds
-            }
-            kinds = table.kinds | {name: self._partition_kinds[name].kind for name in partitions}
-            if (layout := self._layouts.get(schema := tuple(kinds.items()))) is None:
-                layout = find_layout(kinds, self._source, self._vector_columns)
-                self._layouts[schema] = layout
-            texts = (layout.label, layout.id, layout.version)
-            texts += () if layout.embedded else (layout.image,)
-            texts += ("key", "status") if layout.from_img2dataset else ()
-            wanted: list[Any] = [(name, "text") for name in texts if name is not None]
-            wanted += [(name, "vector") for name in layout.vectors.values()]
-            wanted += layout.metadata.items()
-            stored = [column for column in dict.fromkeys(wanted) if column[0] not in partitions]
-            for rows in table.rows(stored):
-                columns = dict(zip(stored, rows.columns, strict=True))
-                for name, kind in wanted:
-                    if name in partitions:
-                        text = partitions[name]
-                        columns[name, kind] = [text and parse(text, kind)] * len(rows.numbers)
-                yield self._listing(shard, table.row_word, layout, rows, columns)
+    def listings(self, shard: File, table: Table) -> Iterator[Listing]:
+        kinds = dict(table.kinds)
+        partitions = {
+            name: value for name, value in _partitions(shard.folder).items() if name not in kinds
+        }
+        for name in partitions:
+            kinds[name] = self._partition_kinds[name].kind
+        if (layout := self._layouts.get(schema := tuple(kinds.items()))) is None:
+            layout = self._layouts[schema] = find_layout(kinds, self._source, self._vector_columns)
+        wanted = layout.columns()
+        stored = [column for column in wanted if column[0] not in partitions]
+        for rows in table.rows(stored):
+            columns = dict(zip(stored, rows.columns, strict=True))
+            for name, kind in wanted:
+                if name in partitions:
+                    text = partitions[name]
+                    value = parse(text, cast(FieldKind, kind)) if text else None
+                    columns[name, kind] = [value] * len(rows.numbers)
+            yield self._listing(shard, table.row_word, layout, rows, columns)
 
     def _listing(
         self, shard: File, row_word: str, layout: Layout, rows: Rows, columns: dict[Any, list[Any]]
@@ -126,18 +124,7 @@ class _TableReader:
             for number, status in zip(rows.numbers, text("status"), strict=True):
                 if status != "success":
                     faults[number] = f"img2dataset did not fetch it ({status})"
-        places: Sequence[Any]
-        if layout.image is None:
-            places = [("", "")] * len(rows.numbers)
-        elif layout.embedded:
-            prefix = EmbeddedRow(shard.uri, layout.image, 0).uri[:-1]
-            versions = zip(rows.numbers, text(layout.version), strict=True)
-            places = [(f"{prefix}{number}", version or None) for number, version in versions]
-        else:
-            paths = text(layout.image)
-            if layout.from_img2dataset and not self._source.uri_column:
-                paths = _img2dataset_paths(shard, text("key"), text("status"))
-            places = self._locator.locate(paths, shard.uri, text(layout.version))
+        places = self._places(shard, layout, rows.numbers, text)
 
         fields: dict[str, FieldKind] = {}
         metadata: list[dict[str, Any]] = [{} for _ in rows.numbers]
@@ -151,6 +138,8 @@ class _TableReader:
         ids, labels = text(layout.id), text(layout.label)
         for row, (number, place) in enumerate(zip(rows.numbers, places, strict=True)):
             vectors = {name: columns[at, "vector"][row] for name, at in layout.vectors.items()}
+            if vectors and isinstance(place, Failure) and place.uri:
+                place = place.uri, UNKNOWN_STAMP  # Vectors are of use without their files.
             fault = faults.get(number) or self._fault(place, layout, ids[row], vectors)
             if fault:
                 where = f"{shard.uri}#{row_word}={number}"
@@ -159,7 +148,7 @@ class _TableReader:
                 listing.failures.append(place)
             else:
                 uri, stamp = place
-                id_ = ids[row]
+                id_ = ids[row] or (None if uri else f"{shard.uri}#{row_word}={number}")
                 key = point_key(self._source.uri, id_) if id_ else point_key(uri)
                 label = labels[row] or None
                 listing.records.append(
@@ -167,8 +156,23 @@ class _TableReader:
                 )
         return listing
 
+    def _places(
+        self, shard: File, layout: Layout, numbers: Sequence[int], text: Callable[..., list[Any]]
+    ) -> Sequence[tuple[str, str | None] | Failure]:
+        """The URI and change stamp of each row."""
+        if layout.image is None:
+            return [("", "")] * len(numbers)
+        if layout.embedded:
+            prefix = EmbeddedRow(shard.uri, layout.image, 0).uri[:-1]
+            versions = zip(numbers, text(layout.version), strict=True)
+            return [(f"{prefix}{number}", version or None) for number, version in versions]
+        paths = text(layout.image)
+        if layout.from_img2dataset and not self._source.uri_column:
+            paths = _img2dataset_paths(shard, text("key"), text("status"))
+        return self._locator.locate(paths, shard.uri, text(layout.version))
+
     def _fault(
-        self, place: Located, layout: Layout, id_: str | None, vectors: dict[str, Any]
+        self, place: object, layout: Layout, id_: str | None, vectors: dict[str, Any]
     ) -> str | None:
         if isinstance(place, Failure) and not place.uri:
             return place.cause
@@ -182,7 +186,14 @@ class _TableReader:
         return None
 
 
-def _open(shard: File, source: Source) -> Table:
+def _opened(shards: Sequence[File], source: Source) -> Iterator[Table | ReadError]:
+    """Open shards in order, and remote ones ahead. Each of their reads has its own deadline."""
+    if local_path(source.uri) is None:
+        return ahead(partial(_open, source), shards, math.inf)
+    return (attempt(partial(_open, source, shard)) for shard in shards)
+
+
+def _open(source: Source, shard: File) -> Table:
     if suffix(shard.name) in LIST_SUFFIXES:
         return CsvList(shard.uri, source.uri_column)
     from .parquet import ParquetShard

@@ -15,6 +15,8 @@ _FORMS: dict[FieldKind, re.Pattern[str]] = {
     "boolean": re.compile(r"true|false", re.IGNORECASE),
     "date": re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?"),
 }
+# As R, pandas, databases and spreadsheets write a missing number. In text they stay as typed.
+_MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
 
 
 class KindFinder:
@@ -25,7 +27,7 @@ class KindFinder:
 
     def see(self, values: Iterable[str | None]) -> None:
         """Take more of the column's values into account."""
-        if present := {value for value in values if value}:
+        if present := {value for value in set(values) if value and value not in _MISSING}:
             kinds = _FORMS if self._possible is None else self._possible
             self._possible = [kind for kind in kinds if all(_is(kind, text) for text in present)]
 
@@ -35,8 +37,10 @@ class KindFinder:
         return self._possible[0] if self._possible else "text"
 
 
-def parse(text: str, kind: FieldKind) -> Scalar:
-    """Read a value of a known kind."""
+def parse(text: str, kind: FieldKind) -> Scalar | None:
+    """Read a value of a known kind, or None for a missing one."""
+    if kind != "text" and text in _MISSING:
+        return None
     match kind:
         case "integer":
             return int(text)

@@ -8,21 +8,21 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from ...core.deadlines import ahead, attempt, read_error, within
+from ...core.deadlines import ahead, attempt, read_deadline, read_error, within
 from ...core.errors import MissingFileError, ReadError, SourceError
-from ...core.files import DEADLINE, local_stamp
+from ...core.files import local_stamp
 from ...core.remote import filesystem, is_web, remote_stamp
 from ...core.uris import canonical_uri, local_path, local_uri, readable
 from ..records import Failure
 
-LISTING_DEADLINE = 3600.0
-"""Seconds allowed for listing one remote folder, which may take a request per thousand files."""
 UNKNOWN_STAMP = "unknown"
 """Stands for a file that cannot be looked at. Reading it will report why."""
 
+_LISTING_READS = 30
+"""Listing a remote folder takes a request per thousand files, so it gets this many deadlines."""
 _SYSTEM_FOLDERS = {"lost+found", "@eadir", "__macosx", "$recycle.bin", "system volume information"}
 _MAGIC = re.compile(r"[*?[]")
 
@@ -58,7 +58,7 @@ def find_root(uri: str) -> Root:
     base, pattern = path or uri, ""
     while True:
         if path is None:
-            root = attempt(partial(within, DEADLINE, partial(_remote_root, base, pattern)))
+            root = attempt(partial(within, read_deadline(), partial(_remote_root, base, pattern)))
         else:
             root = attempt(partial(_local_root, base, pattern))
         if not isinstance(root, ReadError):
@@ -85,17 +85,23 @@ def walk(root: Root, skip: Sequence[str] = ()) -> Iterator[File | Failure]:
     found = _walk_remote(root.uri, enters) if path is None else _LocalWalk(path, skip, enters)
     matched = not root.pattern
     for item in found:
-        if isinstance(item, Failure) and item.uri == root.uri:
-            raise SourceError(f"Cannot list {root.uri}: {item.cause}.")
-        if isinstance(item, Failure) or not root.pattern or matches(_join(item.folder, item.name)):
-            matched = True
-            yield item
+        if isinstance(item, Failure):
+            if item.uri == root.uri:
+                raise SourceError(f"Cannot list {root.uri}: {item.cause}.")
+        elif root.pattern and not matches(_join(item.folder, item.name)):
+            continue
+        matched = True
+        yield item
     if not matched:
         raise SourceError(f"{root.uri}/{root.pattern} does not exist, and matches no file.")
 
 
-def remote_files(url: str) -> list[dict[str, Any]]:
-    """List one remote folder, with each `name` relative to it."""
+def remote_listings(urls: Sequence[str]) -> Iterator[list[dict[str, Any]] | ReadError]:
+    """List remote folders side by side, with each `name` relative to its folder."""
+    return ahead(_remote_files, urls, _LISTING_READS * read_deadline())
+
+
+def _remote_files(url: str) -> list[dict[str, Any]]:
     files, path = filesystem(url)
     prefix = f"{path.strip('/')}/".lstrip("/")
     listed = (
@@ -106,7 +112,7 @@ def remote_files(url: str) -> list[dict[str, Any]]:
     return sorted((details for details in listed if details["name"]), key=itemgetter("name"))
 
 
-def child_url(url: str, relative: str) -> str:
+def _child_url(url: str, relative: str) -> str:
     """Join a path to a URL, which may be a chain such as `zip://photos::s3://bucket/all.zip`."""
     first, chain, rest = url.rpartition("::") if "://" in url.partition("::")[2] else (url, "", "")
     return f"{first}{'' if first.endswith('/') else '/'}{relative}{chain}{rest}"
@@ -160,8 +166,8 @@ def _is_system_folder(name: str) -> bool:
 def _walk_remote(url: str, enters: Callable[[str], object]) -> Iterator[File | Failure]:
     level = [""]
     while level:
-        urls = [child_url(url, folder) if folder else url for folder in level]
-        listings = zip(level, urls, ahead(remote_files, urls, LISTING_DEADLINE), strict=True)
+        urls = [_child_url(url, folder) if folder else url for folder in level]
+        listings = zip(level, urls, remote_listings(urls), strict=True)
         level = []
         for folder, here, listed in listings:
             if isinstance(listed, ReadError):
@@ -172,7 +178,7 @@ def _walk_remote(url: str, enters: Callable[[str], object]) -> Iterator[File | F
                 if name.startswith("."):
                     continue
                 if details["type"] != "directory":
-                    yield File(child_url(here, name), folder, name, remote_stamp(details))
+                    yield File(_child_url(here, name), folder, name, remote_stamp(details))
                 elif not _is_system_folder(name) and enters(_join(folder, name)):
                     level.append(_join(folder, name))
 
@@ -184,62 +190,55 @@ class _LocalWalk:
         self._root, self._enters = root, enters
         self._skipped = {local_path(canonical_uri(folder)) for folder in skip}
         self._entered: set[str] = set()
-        # Folders are read a second time for their links, so that memory does not grow with those.
-        self._with_links: deque[tuple[str, str]] = deque()
+        self._links: deque[tuple[str, str, list[str]]] = deque()
 
     def __iter__(self) -> Iterator[File | Failure]:
         yield from self._tree(self._root, "")
-        while self._with_links:
-            path, folder = self._with_links.popleft()
-            entries = self._entries(path)
-            if isinstance(entries, Failure):
-                yield entries
-                continue
-            for entry in entries:
-                if entry.is_symlink():
-                    yield from self._link(entry, path, folder)
+        while self._links:
+            parent, folder, names = self._links.popleft()
+            for name in names:
+                yield from self._link(parent, folder, name)
 
     def _tree(self, top: str, top_folder: str) -> Iterator[File | Failure]:
         pending = [(top, top_folder)]
         while pending:
             path, folder = pending.pop()
             self._entered.add(path)
-            entries = self._entries(path)
-            if isinstance(entries, Failure):
-                yield entries
+            try:
+                files, subfolders, links = _names_in(path)
+            except OSError as error:
+                yield Failure(local_uri(path), str(read_error(error)))
                 continue
-            subfolders, has_links = [], False
-            for entry in entries:
-                if entry.is_symlink():
-                    has_links = True
-                elif not entry.is_dir():
-                    yield File(local_uri(entry.path), folder, entry.name, _entry_stamp(entry))
-                elif below := self._folder_to_enter(entry.path, folder, entry.name):
-                    subfolders.append((entry.path, below))
-            if has_links:
-                self._with_links.append((path, folder))
-            pending.extend(reversed(subfolders))
+            prefix = os.path.join(path, "")
+            for name in files:
+                file = prefix + name
+                yield File(local_uri(file), folder, name, _stamp(file))
+            if links:
+                self._links.append((path, folder, links))
+            for name in reversed(subfolders):
+                if below := self._folder_to_enter(prefix + name, folder, name):
+                    pending.append((prefix + name, below))
 
-    def _link(self, entry: os.DirEntry[str], parent: str, folder: str) -> Iterator[File | Failure]:
-        target = os.path.realpath(entry.path)
+    def _link(self, parent: str, folder: str, name: str) -> Iterator[File | Failure]:
+        target = os.path.realpath(os.path.join(parent, name))
         try:
-            is_folder = stat.S_ISDIR(entry.stat().st_mode)
+            status = os.stat(target)
         except OSError as error:
-            if suffix(entry.name) or error.errno == errno.ELOOP:
-                yield File(local_uri(target), folder, entry.name, UNKNOWN_STAMP)
-            elif self._folder_to_enter(target, folder, entry.name):
+            if suffix(name):
+                yield File(local_uri(target), folder, name, UNKNOWN_STAMP)
+            elif error.errno != errno.ELOOP and self._folder_to_enter(target, folder, name):
                 # It may be the way to a disk that is not mounted.
                 cause = f"the link leads nowhere ({read_error(error)}); mend or delete it"
-                yield Failure(local_uri(target), f"{readable(entry.name)}: {cause}")
+                yield Failure(local_uri(target), f"{readable(name)}: {cause}")
             return
-        if not is_folder:
-            yield File(local_uri(target), folder, entry.name, _entry_stamp(entry))
+        if not stat.S_ISDIR(status.st_mode):
+            yield File(local_uri(target), folder, name, local_stamp(status))
             return
         # A link to a folder above would bring in everything beside the source.
         above = os.path.join(target, "")
         if self._root.startswith(above) or parent.startswith(above):
             return
-        if below := self._folder_to_enter(target, folder, entry.name):
+        if below := self._folder_to_enter(target, folder, name):
             yield from self._tree(target, below)
 
     def _folder_to_enter(self, path: str, parent: str, name: str) -> str | None:
@@ -248,18 +247,20 @@ class _LocalWalk:
         folder = _join(parent, readable(name))
         return folder if self._enters(folder) else None
 
-    def _entries(self, path: str) -> list[os.DirEntry[str]] | Failure:
-        try:
-            with os.scandir(path) as entries:
-                visible = [entry for entry in entries if not entry.name.startswith(".")]
-        except OSError as error:
-            return Failure(local_uri(path), str(read_error(error)))
-        return sorted(visible, key=attrgetter("name"))
+
+def _names_in(path: str) -> tuple[list[str], list[str], list[str]]:
+    """A folder's visible files, subfolders and links, each sorted."""
+    files, subfolders, links = [], [], []
+    with os.scandir(path) as entries:
+        for entry in entries:
+            if entry.name[0] != ".":
+                kind = links if entry.is_symlink() else subfolders if entry.is_dir() else files
+                kind.append(entry.name)
+    return sorted(files), sorted(subfolders), sorted(links)
 
 
-def _entry_stamp(entry: os.DirEntry[str]) -> str:
+def _stamp(path: str) -> str:
     try:
-        # An entry would keep the result of its own `stat`, which is large, until its folder ends.
-        return local_stamp(os.stat(entry.path))
+        return local_stamp(os.stat(path))
     except OSError:
         return UNKNOWN_STAMP
