@@ -3,12 +3,14 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ..core.entries import FieldKind
 from ..core.errors import UsageError, unknown
+from ..core.uris import canonical_uri
 from .base import Filter
 
 Where = str | Iterable[str] | Mapping[str, Any]
@@ -16,8 +18,8 @@ Where = str | Iterable[str] | Mapping[str, Any]
 
 FieldKinds = Mapping[str, list[FieldKind]]
 
-_BUILT_IN: FieldKinds = {"label": ["text"], "source": ["text"]}
 _CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
+_RANGE = re.compile(r"-?\d[\d.:T-]*\.\.(-?\d[\d.:T-]*)?|\.\.-?\d[\d.:T-]*")
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _SCHEMAS = {
@@ -40,15 +42,24 @@ def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
     """Build the filter, comparing each key as the kind of value that it holds."""
     if not where:
         return None
-    fields = {**fields, **_BUILT_IN}
+    keys = _keys(fields)
     if isinstance(where, Mapping):
-        conditions = [(key, "=", _several(value)) for key, value in where.items()]
+        conditions = [(key, "=", _several(value), None) for key, value in where.items()]
     else:
         conditions = list(map(_split, [where] if isinstance(where, str) else where))
     clauses: dict[str, list[Filter]] = {}
-    for given, operator, values in conditions:
-        key = _known_key(given, fields)
-        tests = [test for value in values for test in _tests(key, fields[key], operator, value)]
+    for given, operator, values, whole in conditions:
+        key = _known_key(given, keys)
+        path, kinds = keys[key]
+        if whole and "text" in kinds:
+            values.append(whole)  # A label such as "tench, Tinca tinca" needs no quotes.
+        if path == "source":
+            values = list(map(canonical_uri, values))
+        tests = [
+            {"key": path, **test}
+            for value in values
+            for test in _tests(key, kinds, operator, value)
+        ]
         clause = "must_not" if operator == "!=" else "must"
         clauses.setdefault(clause, []).append(tests[0] if len(tests) == 1 else {"should": tests})
     return clauses
@@ -57,18 +68,23 @@ def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
 def payload_schemas(fields: FieldKinds) -> dict[str, str]:
     """Qdrant's type for each payload path that a filter can name."""
     return {
-        _path(key): _SCHEMAS["number" if "number" in kinds else kinds[0]]
-        for key, kinds in {**fields, **_BUILT_IN}.items()
+        path: _SCHEMAS["number" if "number" in kinds else kinds[0]]
+        for path, kinds in _keys(fields).values()
     }
 
 
-def _path(key: str) -> str:
-    if key in _BUILT_IN:
-        return key
-    return f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
+def _keys(fields: FieldKinds) -> dict[str, tuple[str, list[FieldKind]]]:
+    """The payload path and the kinds of each key. A table's own `source` column hides ours."""
+    keys: dict[str, tuple[str, list[FieldKind]]] = {
+        name: (name, ["text"]) for name in ("label", "source")
+    }
+    for key, kinds in fields.items():
+        path = f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
+        keys[path if key == "label" else key] = path, kinds
+    return keys
 
 
-def _known_key(given: str, fields: FieldKinds) -> str:
+def _known_key(given: str, fields: Mapping[str, object]) -> str:
     matches = [key for key in fields if key.casefold() == str(given).casefold()]
     if given not in fields and len(matches) != 1:
         raise unknown("filter key", given, sorted(fields))
@@ -82,7 +98,8 @@ def _several(value: Any) -> list[Any]:
     return values
 
 
-def _split(condition: str) -> tuple[str, str, list[Any]]:
+def _split(condition: str) -> tuple[str, str, list[Any], str | None]:
+    """The key, the operator, the values, and the values' whole text if there are several."""
     match = _CONDITION.fullmatch(condition)
     if not match or not match[3]:
         raise UsageError(
@@ -90,10 +107,10 @@ def _split(condition: str) -> tuple[str, str, list[Any]]:
             "compare with !=, <, <=, > or >=."
         )
     key, operator, text = match.groups()
-    if operator in _BOUNDS:
-        return key, operator, [text]
-    values = next(csv.reader([text], skipinitialspace=True))
-    return key, operator, [value.strip() for value in values]
+    if operator in _BOUNDS or not text.isprintable():
+        return key, operator, [text], None
+    values = [value.strip() for row in csv.reader([text], skipinitialspace=True) for value in row]
+    return key, operator, values, text if len(values) > 1 else None
 
 
 def _tests(key: str, kinds: list[FieldKind], operator: str, value: Any) -> list[Filter]:
@@ -101,7 +118,11 @@ def _tests(key: str, kinds: list[FieldKind], operator: str, value: Any) -> list[
     tests = []
     for kind in kinds:
         try:
-            tests.append({"key": _path(key), **_test(kind, operator, text)})
+            tests += (
+                _text_tests(operator, value) if kind == "text" else [_test(kind, operator, text)]
+            )
+        except UsageError:
+            raise
         except (ValueError, KeyError, OverflowError):
             continue
     if not tests:
@@ -111,24 +132,36 @@ def _tests(key: str, kinds: list[FieldKind], operator: str, value: Any) -> list[
 
 def _test(kind: FieldKind, operator: str, text: str) -> Filter:
     bound = _BOUNDS.get(operator)
-    if kind in ("text", "boolean"):
+    if kind == "boolean":
         if bound:
             raise ValueError
-        value = _BOOLEANS[text.lower()] if kind == "boolean" else _valid(text)
-        return {"match": {"value": value}}
+        return {"match": {"value": _BOOLEANS[text.lower()]}}
     # A range holds floats, which cannot tell large integers apart.
     if kind == "integer" and not bound and re.fullmatch(r"-?\d+", text) and abs(int(text)) < 2**63:
         return {"match": {"value": int(text)}}
     low, dots, high = text.partition("..")
     ends = {bound: text} if bound else {"gte": low, "lte": high if dots else low}
     limit = _date_limit if kind == "date" else _number_limit
-    if limits := dict(limit(side, end.strip()) for side, end in ends.items() if end.strip()):
-        return {"range": limits}
-    raise ValueError
+    limits = dict(limit(side, end.strip()) for side, end in ends.items() if end.strip())
+    if not limits:
+        raise ValueError
+    if len(limits) == 2 and _descends(kind, low, high or low):
+        raise UsageError(f"The range {text} is empty. Write its low end first.")
+    return {"range": limits}
 
 
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+def _text_tests(operator: str, value: Any) -> list[Filter]:
+    if operator in _BOUNDS or (isinstance(value, str) and _RANGE.fullmatch(value)):
+        raise ValueError
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = text.encode(errors="backslashreplace").decode()
+    # macOS writes an accent in a folder's name as a character of its own, and keyboards do not.
+    forms = {text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
+    return [{"match": {"value": form}} for form in sorted(forms)]
+
+
+def _descends(kind: FieldKind, low: str, high: str) -> bool:
+    return low.strip()[:10] > high.strip()[:10] if kind == "date" else float(low) > float(high)
 
 
 def _number_limit(side: str, text: str) -> tuple[str, float | str]:
