@@ -1,0 +1,212 @@
+"""Classifying by an index's labels: cross-validated accuracy, and the labels of new images."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import LookalikeError, UsageError, require_range
+from ..core.threads import in_parallel
+from ..search import Searcher
+from ..search.queries import Query, listed, query_name, query_vectors
+from ..search.scoring import Scorer
+from ..store.index import Index
+from .classification_sets import (
+    SAMPLE,
+    LabelledSet,
+    can_test,
+    deal_folds,
+    load_labelled,
+    number_groups,
+)
+from .classifiers import Examples, Training, require_classifier, train
+from .task import _metadata_key as metadata_key
+
+log = logging.getLogger("lookalike")
+
+FOLDS = 10
+
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """How well a classifier labels images that it has not learned from."""
+
+    descriptor: str
+    distance: str | None
+    """None for naive Bayes, which uses none."""
+    classifier: str
+    folds: int
+    group_by: str | None
+    labels: list[str]
+    confusion: Array = field(repr=False, compare=False)
+    """Counts of images, with a row for each true label and a column for each predicted one."""
+    notes: list[str]
+    """What a reader of the accuracy needs to know, such as that it is of a sample."""
+
+    @property
+    def images(self) -> int:
+        """How many were tested."""
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        """The share of the tested images that got their own label."""
+        return int(self.confusion.trace()) / self.images
+
+    @property
+    def per_class(self) -> dict[str, float]:
+        """That share within each class that could be tested."""
+        rows = zip(self.labels, self.confusion.diagonal(), self.confusion.sum(axis=1), strict=True)
+        return {label: float(right / count) for label, right, count in rows if count}
+
+    @property
+    def protocol(self) -> str:
+        """One sentence on how the accuracy was measured."""
+        distance = f" under {self.distance}" if self.distance else ""
+        grouped = f", each {self.group_by} kept within one fold" if self.group_by else ""
+        return (
+            f"{self.classifier} on {self.descriptor}{distance}: {self.folds}-fold cross-validation "
+            f"of {self.images:,} images in {len(self.per_class):,} classes{grouped}."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that the command line prints."""
+        scores = {"accuracy": self.accuracy, "per_class": self.per_class, "images": self.images}
+        return scores | vars(self) | {"confusion": self.confusion.tolist()}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The label that a classifier gives to one image."""
+
+    query: str
+    label: str
+
+    def to_json(self) -> dict[str, str]:
+        """The form that the command line prints."""
+        return dict(vars(self))
+
+
+def cross_validate(
+    searcher: Searcher,
+    *,
+    descriptor: str | Iterable[str] | None = None,
+    classifier: str = "svm",
+    distance: str | None = None,
+    group_by: str | None = None,
+    folds: int = FOLDS,
+    k: int = 1,
+    sample: int = SAMPLE,
+) -> CrossValidation:
+    """Predict each labelled image from the other folds, and count how often that is right.
+
+    Args:
+        descriptor: Fused if several. By default, all that the index has.
+        classifier: `svm`, `bayes` or `knn`.
+        distance: Behind the SVM's kernel and the neighbours. By default, each descriptor's own.
+        group_by: A metadata key, such as `folder`, whose equal values stay in one fold. In a tiled
+            index it is by default `image`.
+        folds: Fewer are used if there are fewer groups.
+        k: How many neighbours vote.
+        sample: The most images to use. Memory grows with its square.
+    """
+    require_range("The number of folds", folds, 2)
+    index = searcher.snapshot()
+    if group_by == "label":
+        raise UsageError("With each label kept within one fold, no tested label is ever learned.")
+    group_by = metadata_key(index, group_by) if group_by else None
+    examples, labelled = _load(index, descriptor, classifier, distance, k, sample)
+    classes, scorer = labelled.classes, examples.scorer
+    group_by, groups, notes = _grouped(labelled, group_by, bool(index.settings.tile))
+    tested = can_test(classes, groups)[classes]
+    assigned = deal_folds(classes, groups, folds)
+    used = np.unique(assigned[tested])
+
+    confusion = np.zeros((len(labelled.labels),) * 2, np.int32)
+    for fold in used:
+        seen, unseen = np.flatnonzero(assigned != fold), np.flatnonzero(tested & (assigned == fold))
+        predict = train(classifier, Training(examples, seen, classes[seen], k))
+        np.add.at(confusion, (classes[unseen], predict(examples.select(unseen))), 1)
+    return CrossValidation(
+        scorer.descriptor,
+        None if classifier == "bayes" else scorer.distance,
+        classifier,
+        len(used),
+        group_by,
+        labelled.labels,
+        confusion,
+        labelled.notes + notes,
+    )
+
+
+def classify(
+    searcher: Searcher,
+    images: Query | Iterable[Query],
+    *,
+    descriptor: str | Iterable[str] | None = None,
+    classifier: str = "svm",
+    distance: str | None = None,
+    k: int = 1,
+    sample: int = SAMPLE,
+) -> list[Prediction]:
+    """Learn from the index's labelled images, and predict the label of each image given.
+
+    The options are those of `cross_validate`.
+    """
+    examples, labelled = _load(searcher.snapshot(), descriptor, classifier, distance, k, sample)
+    for note in labelled.notes:
+        log.warning(note)
+    queries = listed(images)
+    batches = (queries[start : start + _BATCH] for start in range(0, len(queries), _BATCH))
+    everything = np.arange(len(labelled.classes))
+    predict = train(classifier, Training(examples, everything, labelled.classes, k))
+    found = in_parallel(lambda batch: predict(query_vectors(examples.scorer, batch)), batches)
+    labels = (labelled.labels[number] for numbers in found for number in numbers)
+    return list(map(Prediction, map(query_name, queries), labels))
+
+
+def _load(
+    index: Index,
+    descriptor: str | Iterable[str] | None,
+    classifier: str,
+    distance: str | None,
+    k: int,
+    sample: int,
+) -> tuple[Examples, LabelledSet]:
+    require_classifier(classifier)
+    require_range("k", k, 1)
+    scorer = Scorer(index, descriptor, distance)
+    labelled = load_labelled(scorer, sample)
+    return Examples(scorer, labelled.vectors), labelled
+
+
+def _grouped(
+    labelled: LabelledSet, group_by: str | None, tiled: bool
+) -> tuple[str | None, Array, list[str]]:
+    """Return the key that is used, each image's group, and what to say of them."""
+    notes = []
+    if tiled and group_by is None:
+        if can_test(labelled.classes, number_groups(labelled.entries, "image")).sum() > 1:
+            group_by = "image"
+        else:
+            notes.append(
+                "The classes have too few images to keep each image's tiles in one fold. Tiles of "
+                "one image are both learned and tested, so expect less on new images."
+            )
+    groups = number_groups(labelled.entries, group_by)
+    enough, unit = can_test(labelled.classes, groups), group_by or "image"
+    lonely = [label for label, has_two in zip(labelled.labels, enough, strict=True) if not has_two]
+    names = ", ".join(lonely[:5]) + (f" and {len(lonely) - 5:,} more" if len(lonely) > 5 else "")
+    if enough.sum() < 2:
+        raise LookalikeError(
+            f"Cross-validation needs two classes with more than one {unit} each, but there is "
+            f"only one {unit} in {names}."
+        )
+    if lonely:
+        notes.append(f"Not tested, for having only one {unit}: {names}.")
+    return group_by, groups, notes

@@ -1,0 +1,89 @@
+"""The labelled images that a classifier works on, and their division into folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.entries import Entry
+from ..core.errors import LookalikeError, require_range
+from ..search.scoring import Scorer
+from ..store.gallery import Vectors
+
+SAMPLE = 8000
+MAX_SAMPLE = 30_000
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """An index's labelled images, in a seeded order that says nothing of their labels."""
+
+    entries: list[Entry]
+    vectors: Vectors
+    labels: list[str]
+    """Each once, sorted."""
+    classes: Array
+    """For each entry, the position of its label."""
+    notes: list[str]
+    """What was left out."""
+
+
+def load_labelled(scorer: Scorer, sample: int) -> LabelledSet:
+    """Read the labelled images, or a sample. Keys are hashes, so the first are a random one."""
+    require_range("The sample", sample, 2, MAX_SAMPLE)
+    entries: list[Entry] = []
+    pages: list[Vectors] = []
+    for gallery in scorer.scan(fields=True):
+        rows = [row for row, payload in enumerate(gallery.payloads) if payload.get("label")]
+        entries += (Entry.from_payload(gallery.keys[row], gallery.payloads[row]) for row in rows)
+        pages.append([matrix[rows] for matrix in gallery.vectors])
+        if len(entries) > sample:
+            break
+    total, notes = scorer.index.count(), []
+    if len(entries) > sample:
+        del entries[sample:]
+        notes.append(f"Uses a seeded sample of {sample:,} of the {total:,} indexed images.")
+    elif len(entries) < total:
+        notes.append(f"Images left out for having no label: {total - len(entries):,}.")
+
+    labels = sorted({str(entry.label) for entry in entries})
+    if len(labels) < 2:
+        found = f"every image is labelled {labels[0]!r}" if labels else "no image has a label"
+        raise LookalikeError(
+            f"Classifying needs two or more labels, but {found}. Index a folder with a subfolder "
+            "for each class, or a table with a label column."
+        )
+    # Shuffled from the order of the ids, not of the keys, which change when a folder moves.
+    by_id = sorted(range(len(entries)), key=lambda row: entries[row].id)
+    order = np.random.default_rng(0).permutation(by_id)
+    entries = [entries[row] for row in order]
+    numbers = {label: number for number, label in enumerate(labels)}
+    classes = np.array([numbers[str(entry.label)] for entry in entries])
+    vectors = [np.concatenate(matrices)[order] for matrices in zip(*pages, strict=True)]
+    return LabelledSet(entries, vectors, labels, classes, notes)
+
+
+def number_groups(entries: list[Entry], key: str | None) -> Array:
+    """Number the groups in order of appearance. An image without the key is a group of its own."""
+    if key is None:
+        return np.arange(len(entries))
+    # A tile's id is its image's, followed by its region.
+    names = (e.metadata.get(key, (e.id.partition("#xywh=")[0],)) for e in entries)
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
+
+
+def can_test(classes: Array, groups: Array) -> Array:
+    """For each class, whether it has two groups: one to learn from and one to test."""
+    return np.bincount(np.unique([classes, groups], axis=1)[0]) > 1
+
+
+def deal_folds(classes: Array, groups: Array, folds: int) -> Array:
+    """Give each image a fold, dealing out whole groups like cards, one class after another.
+
+    Unlike scikit-learn's splitters, this takes classes with fewer members than there are folds.
+    A group of several classes is dealt with that of its first image.
+    """
+    _, firsts = np.unique(groups, return_index=True)
+    turns = np.argsort(np.argsort(classes[firsts], kind="stable"))
+    return turns[groups] % folds
