@@ -84,6 +84,10 @@ class Cluster:
             processes = cores > _MOST_THREADS and images >= _WORTH_PROCESSES
         with ExitStack() as stack:
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+            # Dask would log its every step to an application that has set logging up.
+            dask_log = logging.getLogger("distributed")
+            stack.callback(dask_log.setLevel, dask_log.level)
+            dask_log.setLevel(logging.CRITICAL)
             if processes:
                 stack.enter_context(_main_script_hidden())
             with warnings.catch_warnings():

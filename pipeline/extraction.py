@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats
+from ..core.deadlines import read_deadline
 from ..core.decoding import decode, decode_tiles
 from ..core.entries import Region, tile_key
 from ..core.errors import ImageError, LookalikeError, ReadError
-from ..core.files import DEADLINE, content_stamp, read_many
+from ..core.files import content_stamp, read_many
 from ..core.pixels import Pixels
 from ..descriptors.learned.column import Column
 from ..store import open_store
@@ -34,9 +35,7 @@ class Job:
     encodings: Sequence[Encoding] = ()
     push_to: str | None = None
     """A server's address. Without one, vectors return to the client."""
-    deadline: float = field(
-        default_factory=lambda: float(os.environ.get("LOOKALIKE_READ_SECONDS", DEADLINE))
-    )
+    deadline: float = field(default_factory=read_deadline)
 
 
 class Skipped(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import UsageError
+from ..core.progress import Progress
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.catalog import require_catalog
 from .cluster import Cluster
-from .progress import Progress
 from .runs import recorded_run
 from .sources import resolve_source
 from .summary import Summary
@@ -23,10 +23,11 @@ Location = str | os.PathLike[str]
 
 
 def index_images(
-    sources: Location | Iterable[Location] | None,
+    sources: Location | Iterable[Location],
     store: StoreAddress = None,
     *,
     name: str = DEFAULT_NAME,
+    remembered: bool = False,
     descriptors: str | Iterable[str] | None = None,
     distances: str | Iterable[str] | None = None,
     max_side: int | None = None,
@@ -51,9 +52,9 @@ def index_images(
     A setting left at None stays as the index has it. Changing one needs `rebuild`.
 
     Args:
-        sources: Folders, Parquet shards, CSV lists or an export; local, or fsspec URLs. None
-            stands for all that the index remembers.
+        sources: Folders, Parquet shards, CSV lists or an export; local, or fsspec URLs.
         store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        remembered: Also sync every source that the index has from earlier runs.
         descriptors: Added to those that the index has. A new index gets the set `default`.
         distances: Those to store search spaces for. By default, each descriptor's own.
         max_side: Larger pictures are reduced to this. 512 for a new index, 0 for no limit.
@@ -86,29 +87,29 @@ def index_images(
     )
     cluster = Cluster(workers, processes, scheduler, client)
     columns = {"uri_column": uri_column, "label_column": label_column, "id_column": id_column}
-    named = None
-    if sources is not None:
-        locations = [sources] if isinstance(sources, str | os.PathLike) else sources
-        named = [resolve_source(location, **columns) for location in locations]
-        if not named:
-            raise UsageError("Name at least one source.")
-    export = find_export(named or [])
+    locations = [sources] if isinstance(sources, str | os.PathLike) else sources
+    named = [resolve_source(location, **columns) for location in locations]
+    if not (named or remembered):
+        raise UsageError("Name at least one source.")
+    export = find_export(named)
 
     summary = Summary()
     with open_store(store) as opened, Progress(progress) as bar:
         if not opened.shared and max(shards or 1, replicas or 1) > 1:
             raise UsageError("Shards and replicas need a Qdrant server, not an embedded store.")
-        if named is None:
+        if not named:
             require_catalog(opened, name)
         with recorded_run(opened, name, summary, replicas or 1) as check_lease:
             if export:
                 restore(export, opened, name, request, bar, check_lease, summary)
             else:
                 sync = Sync(opened, name, cluster, bar, check_lease, allow_removals, summary)
-                sync.run(request, named)
+                sync.run(request, named, remembered)
     return summary
 
 
-def reindex(store: StoreAddress = None, **options: Any) -> Summary:
-    """Sync every source that an index remembers. It takes the options of `index_images`."""
-    return index_images(None, store, **options)
+def reindex(
+    store: StoreAddress = None, add: Location | Iterable[Location] = (), **options: Any
+) -> Summary:
+    """Sync every source that an index remembers, and those in `add`. Options as `index_images`."""
+    return index_images(add or (), store, remembered=True, **options)

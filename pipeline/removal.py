@@ -29,7 +29,7 @@ def remove_images(
     No file is touched. A source is forgotten too, but an image that its source still lists comes
     back with the next run. If anything named is not in the index, nothing is dropped.
     """
-    references = list(map(os.fspath, [what] if isinstance(what, str | os.PathLike) else what))
+    references = [str(each) for each in ([what] if isinstance(what, str | os.PathLike) else what)]
     with open_store(store) as opened:
         require_catalog(opened, name)
         with opened.lease(name) as check_lease:

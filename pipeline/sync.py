@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
 from ..core.errors import SourceError
+from ..core.progress import Progress
 from ..core.uris import embedded_row
 from ..descriptors.learned.column import Column
 from ..descriptors.specs import canonical_spec
@@ -27,7 +28,6 @@ from .guards import objection
 from .known_shards import KnownShards
 from .ownership import merge_sources
 from .plan import Plan, shard_mark, shard_of_mark
-from .progress import Progress
 from .records import Failure
 from .sources import Source
 from .spool import Spool, chunks
@@ -50,12 +50,14 @@ class Sync:
     allow_removals: bool
     summary: Summary
 
-    def run(self, request: Request, named: Sequence[Source] | None) -> None:
-        """Sync the named sources, or else all that the index remembers."""
+    def run(self, request: Request, named: Sequence[Source], all_sources: bool) -> None:
+        """Sync the named sources, and with `all_sources` those that the index remembers too."""
         catalog = read_catalog(self.store, self.name)
         generations.sweep(self.store, self.name, catalog)
         remembered = [Source(**source) for source in catalog.sources] if catalog else []
-        sources, chosen = merge_sources(remembered, remembered if named is None else named)
+        sources, chosen = merge_sources(remembered, [*remembered, *named] if all_sources else named)
+        if not sources:
+            raise SourceError("The index has no sources left. Add one with `lookalike index`.")
         known_shards = KnownShards(self.store, self.name)
 
         target = choose_target(catalog, request)

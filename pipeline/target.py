@@ -1,7 +1,7 @@
 """Which collections a run writes to: the live ones, new ones beside them, or both."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.distances import find_distance, require_suitable
@@ -52,8 +52,8 @@ class Request:
     def applied_to(self, settings: Settings) -> Settings:
         """Return the settings with the requested ones in their place."""
         layout = {name: self.settings.get(name, old) for name, old in vars(settings.layout).items()}
-        chosen = {name: self.settings.get(name, old) for name, old in vars(settings).items()}
-        return Settings(**chosen | {"layout": Layout(**layout)})
+        others = {name: value for name, value in self.settings.items() if name not in layout}
+        return replace(settings, **others, layout=Layout(**layout))
 
 
 @dataclass(frozen=True)

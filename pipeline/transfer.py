@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.entries import Entry
 from ..core.errors import LookalikeError, ReadError, SourceError, UsageError
+from ..core.progress import Progress
 from ..core.uris import canonical_uri, local_path
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import Layout, Store
@@ -19,7 +20,6 @@ from ..store.gallery import scan_galleries
 from ..store.index import Index
 from . import generations
 from .known_shards import known_shards_name
-from .progress import Progress
 from .sources import Source
 from .summary import Summary
 from .target import Request
@@ -58,12 +58,14 @@ def export_index(
             if files.exists(path) and not _is_export(uri):
                 raise UsageError(f"{uri} is not an export, so it is not overwritten.")
             files.makedirs(folder, exist_ok=True)
-            with files.open(draft, "wb") as file:
-                # Vectors hardly repeat, so a dictionary for them would only cost time.
-                with pq.ParquetWriter(file, schema, use_dictionary=["label"]) as writer:
-                    for table in _tables(index, schema):
-                        writer.write_table(table)
-                        rows += len(table)
+            # Vectors hardly repeat, so a dictionary for them would only cost time.
+            with (
+                files.open(draft, "wb") as file,
+                pq.ParquetWriter(file, schema, use_dictionary=False) as writer,
+            ):
+                for table in _tables(index, schema):
+                    writer.write_table(table)
+                    rows += len(table)
             files.mv(draft, path)
         except OSError as error:
             raise LookalikeError(f"Cannot write {uri}: {error.strerror or error}.") from error

@@ -12,12 +12,12 @@ from functools import cache
 from itertools import count, islice
 from typing import Any, Self, TypeVar
 
+from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
 from .changes import Change
 from .checks import check_access, check_versions
 from .cluster import Cluster, ClusterError
 from .extraction import Job
-from .progress import Progress
 
 log = logging.getLogger("lookalike")
 

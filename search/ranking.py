@@ -49,16 +49,16 @@ def _scan(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> lis
     distances, keys = np.empty((count, 0), np.float32), np.empty((count, 0), object)
     for page in scorer.scan(where=where):
         found = scorer.pairwise(queries, page.vectors)
-        nearest = _smallest(found, k)
+        nearest = smallest(found, k)
         distances = np.hstack([distances, np.take_along_axis(found, nearest, 1)])
         keys = np.hstack([keys, np.array(page.keys, object)[nearest]])
         # Pages come in order of key, so equal distances stay in that order.
-        kept = _smallest(distances, k)
+        kept = smallest(distances, k)
         distances, keys = np.take_along_axis(distances, kept, 1), np.take_along_axis(keys, kept, 1)
     return list(map(Ranking, keys.tolist(), distances))
 
 
-def _smallest(distances: Floats, k: int) -> Array:
+def smallest(distances: Floats, k: int) -> Array:
     """The columns of each row's `k` smallest, in order, and the first of equals first."""
     # The bits of a float that is not negative sort as it does, so a column fits in behind them.
     packed = distances.view(np.uint32).astype(np.uint64) << np.uint64(32)

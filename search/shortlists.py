@@ -59,7 +59,7 @@ def rank_refined(
         if count > 1:
             # Each example stands in the graph where its nearest image does.
             among = diffused[:, from_examples[:, graph].argmin(axis=1)]
-            among = (among + among.T) / 2
+            among = (among + among.T) * np.float32(0.5)
             np.fill_diagonal(among, 0)
             diffused = combine(diffused, among)[None]
         distances = distances + diffused.max()

@@ -28,6 +28,9 @@ GRAPH_SEARCH_BREADTH = 128
 SCAN_FILTERED_BELOW = 20_000
 """A filter that keeps fewer points than this is scanned, since it would cut the graph apart."""
 
+MOST_VALUES = 100_000
+"""How many of a key's values `count_values` has to return, the commonest first."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -139,6 +142,10 @@ class Store(ABC):
     @abstractmethod
     def count(self, collection: str, where: Filter | None = None) -> int:
         """Count exactly."""
+
+    @abstractmethod
+    def count_values(self, collection: str, key: str) -> dict[str, int]:
+        """Count the points with each value of a text key that `index_fields` has been given."""
 
     @abstractmethod
     def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:

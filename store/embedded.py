@@ -1,11 +1,13 @@
 """Qdrant's own engine, in this process."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import qdrant_edge as edge
 
 from ..core.arrays import Floats
@@ -101,7 +103,7 @@ class EmbeddedStore(Store):
         )
         with self._shards.use(collection) as shard:
             records, following = shard.scroll(request)
-        return Points.from_records(records, space, fields), following and str(following)
+        return Points.from_records(records, space, fields), str(following) if following else None
 
     def nearest(
         self,
@@ -120,6 +122,7 @@ class EmbeddedStore(Store):
             "params": edge.SearchParams(
                 hnsw_ef=max(limit, base.GRAPH_SEARCH_BREADTH),
                 exact=exact,
+                quantization=edge.QuantizationSearchParams(rescore=True),
                 acorn=edge.AcornSearchParams(enable=True),
             ),
         }
@@ -134,6 +137,15 @@ class EmbeddedStore(Store):
     def count(self, collection: str, where: Filter | None = None) -> int:
         with self._shards.use(collection) as shard:
             return shard.count(edge.CountRequest(exact=True, filter=_filter(where)))
+
+    def count_values(self, collection: str, key: str) -> dict[str, int]:
+        with self._shards.use(collection) as shard:
+            if key in shard.info().payload_schema:
+                facets = shard.facet(edge.FacetRequest(key, base.MOST_VALUES, exact=True))
+                return {str(hit.value): hit.count for hit in facets.hits if hit.count}
+        pages = self.scan(collection, fields=[key])
+        values = Counter(payload.get(key) for page in pages for payload in page.payloads)
+        return {value: count for value, count in values.items() if value is not None}
 
     def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
         with self._shards.use(collection, room=0) as shard:
@@ -182,7 +194,8 @@ class EmbeddedStore(Store):
 def _filter(where: Filter | None) -> edge.Filter | None:
     if not where:
         return None
-    return edge.Filter(**{clause: list(map(_condition, parts)) for clause, parts in where.items()})
+    clauses: dict[str, Any] = {name: list(map(_condition, parts)) for name, parts in where.items()}
+    return edge.Filter(**clauses)
 
 
 def _condition(condition: Filter) -> Any:
@@ -192,7 +205,9 @@ def _condition(condition: Filter) -> Any:
         case {"key": key, "match": {"any": values}}:
             return edge.FieldCondition(key, match=edge.MatchAny(values))
         case {"key": key, "match": {"value": value}}:
-            return edge.FieldCondition(key, match=edge.MatchValue(value))
+            # The binding takes Python's True for the integer 1, which matches no boolean.
+            exact: Any = np.bool_(value) if isinstance(value, bool) else value
+            return edge.FieldCondition(key, match=edge.MatchValue(exact))
         case {"key": key, "range": bounds}:
             dated = any(isinstance(bound, str) for bound in bounds.values())
             kind = edge.RangeDateTime if dated else edge.RangeFloat

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..core.entries import Entry, point_key
 from ..core.errors import UsageError
-from ..core.files import canonical_uri
+from ..core.uris import canonical_uri
 from ..descriptors.specs import expand_specs
 from .base import Filter, Store
 from .catalog import Catalog, last_run_name
@@ -84,6 +84,10 @@ class Index:
         """Count the images, or tiles."""
         return self.store.count(self._entries, where)
 
+    def label_counts(self) -> dict[str, int]:
+        """Count the images of each label."""
+        return self.store.count_values(self._entries, "label")
+
     def entries(self, where: Filter | None = None) -> Iterator[Entry]:
         """Yield every entry, in order of key."""
         for points in self.store.scan(self._entries, fields=True, where=where):
@@ -104,13 +108,15 @@ class Index:
         )
 
     def find(self, reference: str | os.PathLike[str]) -> Entry | None:
-        """Find an entry by its id or key, or by the path of its file. No file is opened."""
-        reference = os.fspath(reference)
-        name, _, region = reference.partition("#xywh=")
-        names = [name.encode(errors="replace").decode(), canonical_uri(name)]
-        keys = [name, *map(point_key, names)]
-        keys += [point_key(source["uri"], names[0]) for source in self.catalog.sources]
-        found = list(self.fetch(list(dict.fromkeys(keys))).values())
+        """Find an entry by its id or key, or by any spelling of its file's path."""
+        name, mark, region = os.fspath(reference).partition("#xywh=")
+        return self.lookup(os.fspath(reference)) or self.lookup(canonical_uri(name) + mark + region)
+
+    def lookup(self, reference: str) -> Entry | None:
+        """Find an entry by its id or key alone, without asking the file system anything."""
+        name, _, region = reference.encode(errors="replace").decode().partition("#xywh=")
+        in_tables = (point_key(source["uri"], name) for source in self.catalog.sources)
+        found = list(self.fetch([name, point_key(name), *in_tables]).values())
         if len(found) > 1:
             raise UsageError(
                 f"Several sources have the id {reference!r}. Name one of its keys instead: "

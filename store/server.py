@@ -163,6 +163,7 @@ class ServerStore(Store):
             params=models.SearchParams(
                 hnsw_ef=max(limit, base.GRAPH_SEARCH_BREADTH),
                 exact=exact,
+                quantization=models.QuantizationSearchParams(rescore=True),
                 acorn=models.AcornSearchParams(enable=True),
             ),
         )
@@ -172,6 +173,10 @@ class ServerStore(Store):
 
     def count(self, collection: str, where: Filter | None = None) -> int:
         return self._retry(lambda: self._client.count(collection, _filter(where), True)).count
+
+    def count_values(self, collection: str, key: str) -> dict[str, int]:
+        request = partial(self._client.facet, collection, key, limit=base.MOST_VALUES, exact=True)
+        return {str(hit.value): hit.count for hit in self._retry(request).hits if hit.count}
 
     def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
         indexed = self._retry(partial(self._client.get_collection, collection)).payload_schema

@@ -95,6 +95,10 @@ def reindex(
     cron: Annotated[
         str | None, Option(metavar='"0 3 * * *"', help="Run at these local times.")
     ] = None,
+    add: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Include this source, creating the index if need be."),
+    ] = None,
     descriptors: Descriptors = None,
     rebuild: Rebuild = False,
     allow_removals: AllowRemovals = False,

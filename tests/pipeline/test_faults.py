@@ -1,0 +1,214 @@
+"""Real processes meeting faults. After recovery the index equals one built cleanly."""
+
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from lookalike.core.errors import StoreError
+from support.command import run, wait_until
+from support.forks import Fork
+from support.indexes import Place, counts
+from support.pictures import labelled_folder, picture, save_picture
+from support.plugin import DEADLY_SHAPE
+
+SLOW = "hsv,shade:pause=0.004"
+
+
+@pytest.fixture
+def many(tmp_path):
+    return labelled_folder(tmp_path.resolve() / "many", 100, shape=(16, 16))
+
+
+@pytest.fixture
+def assert_clean(tmp_path):
+    def check(place, source, **options):
+        clean = Place(str(tmp_path / "clean"))
+        clean.index(source, list(place.info()["descriptors"]), **options)
+        assert place.contents() == clean.contents()
+
+    return check
+
+
+def test_kill_9_at_random_moments(place, many, assert_clean, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_LEASE_SECONDS", "0.5")
+    chance = random.Random(0)
+    command = ["index", many, "--descriptors", "lbp,hsv", *place.options]
+    with Fork("--version") as first:
+        first.finish()
+    began = time.monotonic()
+    with Fork(*command) as whole:
+        assert whole.finish().code == 0
+    duration = time.monotonic() - began
+
+    kills = 0
+    while kills < (5 if place.store.startswith("http") else 20):
+        for path in chance.sample(sorted(many.rglob("*.png")), 80):
+            path.unlink()
+            name = chance.choice([path.name, f"{chance.random()}.png"])
+            save_picture(path.with_name(name), chance.randrange(10**9), shape=(16, 16))
+        with Fork(*command, "--allow-removals", *["--rebuild"] * (kills % 4 == 3)) as indexer:
+            code = indexer.finish(duration * chance.uniform(0.3, 1)).code
+        assert code in (None, 0)
+        kills += code is None
+        with place.searcher() as searcher:
+            assert len(searcher.search(picture(0))) == 10
+    place.index(many, allow_removals=True)
+    assert_clean(place, many)
+
+
+def test_a_killed_rebuild_leaves_the_old_index_and_resumes(embedded, many, plugin, assert_clean):
+    embedded.index(many, "lbp")
+    before = embedded.contents()
+    with Fork("reindex", "--rebuild", "--descriptors", SLOW, *embedded.options) as rebuild:
+        wait_until(lambda: embedded.info()["building"])
+        rebuild.signal(signal.SIGKILL)
+    assert embedded.contents() == before
+    embedded.reindex(rebuild=True, descriptors=SLOW)
+    assert not embedded.info()["building"]
+    assert_clean(embedded, many)
+
+
+def test_ctrl_c_keeps_what_was_indexed(embedded, many, plugin, assert_clean):
+    descriptors = "hsv,shade:pause=0.012"
+    with Fork(
+        "index", many, "--descriptors", descriptors, "--workers", 1, *embedded.options
+    ) as run:
+        wait_until(embedded.count)
+        run.signal(signal.SIGINT)
+        result = run.finish()
+    assert (result.code, result.err.count("\n")) == (130, 1), result.err
+    assert embedded.info()["last_run"]["error"] == "Interrupted."
+    assert counts(embedded.index(many, descriptors)).keys() == {"added", "unchanged"}
+    assert_clean(embedded, many)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_disk_that_fills_up_mid_run(small_disk, many, plugin, assert_clean):
+    place = Place(str(small_disk / "store"))
+    descriptors = "hsv,shade:pause=0.012"
+    with Fork("index", many, "--descriptors", descriptors, "--workers", 1, *place.options) as run:
+        wait_until(place.count)
+        with suppress(OSError), open(small_disk / "ballast", "wb", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(1 << 20))
+        result = run.finish()
+    assert (result.code, result.err.count("\n")) == (1, 1), result.err
+    assert "is full" in result.err or "No space left" in result.err
+    (small_disk / "ballast").unlink()
+    place.index(many, descriptors)
+    assert_clean(place, many)
+
+
+@pytest.mark.parametrize("fault", [429, 503, "wait_timeout", "hang"])
+def test_a_failing_server_ends_the_run_clearly_and_the_next_resumes(
+    stand_in, many, monkeypatch, assert_clean, fault
+):
+    monkeypatch.setenv("LOOKALIKE_RETRY_SECONDS", "0.1")
+    monkeypatch.setenv("LOOKALIKE_TIMEOUT_SECONDS", "1")
+    place, writes = Place(stand_in.url), count()
+    stand_in.fault = lambda _, path: path.endswith("hsv/points") and next(writes) > 1 and fault
+    with Fork("index", many, "--descriptors", "hsv", *place.options) as indexer:
+        result = indexer.finish()
+    assert (result.code, result.err.count("\n")) == (1, 1), result.err
+    assert f"{stand_in.url}: " in result.err
+    assert ("timed out" if fault == "hang" else str(fault)) in result.err
+    stand_in.fault = lambda *_: None
+    monkeypatch.delenv("LOOKALIKE_TIMEOUT_SECONDS")
+    assert counts(place.index(many, "hsv")).keys() == {"added", "unchanged"}
+    assert_clean(place, many)
+
+
+def test_a_run_outlasts_a_restart_of_the_server(stand_in, many, plugin, assert_clean):
+    place = Place(stand_in.url)
+    with Fork("index", many, "--descriptors", SLOW, "--workers", 1, *place.options) as indexer:
+        wait_until(lambda: any(path.endswith("hsv/points") for _, path in stand_in.requests[:]))
+        stand_in.stop()
+        time.sleep(0.5)
+        assert indexer.running
+        stand_in.start()
+        assert indexer.finish().code == 0
+    assert_clean(place, many)
+
+
+def test_a_server_that_is_not_there_is_named(stand_in, photos):
+    stand_in.stop()
+    result = run("index", photos, "--store", stand_in.url)
+    assert (result.code, result.err.count("\n")) == (1, 1)
+    with pytest.raises(StoreError, match=stand_in.url):
+        Place(stand_in.url).searcher()
+
+
+def test_a_read_that_hangs_meets_its_deadline(embedded, photos, tmp_path, monkeypatch):
+    from functools import partial
+    from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+    released = threading.Event()
+
+    class Stalling(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.endswith("0.png") and not released.is_set():
+                released.wait()
+            else:
+                super().do_GET()
+
+    monkeypatch.setenv("LOOKALIKE_READ_SECONDS", "2")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Stalling, directory=photos)) as web:
+        threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
+        urls = [f"http://127.0.0.1:{web.server_port}/sky/{number}.png" for number in range(4)]
+        pq.write_table(pa.table({"url": urls}), table := tmp_path / "urls.parquet")
+        with Fork("index", table, "--descriptors", "hsv", "--json", *embedded.options) as indexer:
+            result = indexer.finish()
+        released.set()
+        assert (result.json["added"], result.json["failed"]) == (3, 1)
+        assert "0.png: no answer within 2 seconds" in result.err
+        assert counts(embedded.index(table, "hsv")) == {"added": 1, "unchanged": 3}
+        web.shutdown()
+
+
+def test_an_image_that_kills_its_worker_fails_alone(embedded, tmp_path, plugin):
+    folder = labelled_folder(tmp_path / "few", 2)
+    deadly = save_picture(folder / "moss/deadly.png", 0, shape=DEADLY_SHAPE)
+    options = ["--descriptors", "shade", "--processes", "--workers", 2, "--json"]
+    with Fork("index", folder, *options, *embedded.options) as indexer:
+        result = indexer.finish()
+    assert (result.code, result.json["added"]) == (0, 6)
+    assert result.err == f"Skipped {os.path.realpath(deadly)}: it kills its worker.\n"
+
+
+def test_two_runs_on_one_index_take_turns(place, photos, many, assert_clean):
+    command = ["index", "--descriptors", "lbp,hsv", *place.options]
+    with Fork(*command, photos) as first, Fork(*command, many) as second:
+        assert (first.finish().code, second.finish().code) == (0, 0)
+    assert_clean(place, [photos, many])
+
+
+def test_an_open_searcher_answers_during_a_run_and_then_sees_it(embedded, photos, many, plugin):
+    embedded.index(photos, SLOW)
+    seen = set()
+    with embedded.searcher() as searcher:
+        searcher.search(picture(0))
+        with Fork("index", many, "--workers", 1, *embedded.options) as indexer:
+            while indexer.running:
+                seen.add(len(searcher.search(picture(0), k=999)))
+            assert indexer.result.code == 0
+        assert len(searcher.search(picture(0), k=999)) == 324
+    assert seen - {24, 324}

@@ -1,0 +1,77 @@
+"""The stored format. A change that fails here needs a new format number and a migration."""
+
+import uuid
+
+import numpy as np
+import pytest
+
+from lookalike.core.errors import NoIndexError, StoreError, UsageError
+from lookalike.descriptors import describe
+from lookalike.descriptors.texture.lbp import LBP
+from lookalike.search import Searcher
+from lookalike.store import open_store
+from lookalike.store.documents import read_document, write_document
+
+
+def test_format_1_is_as_documented(embedded, photos):
+    embedded.index(photos, "lbp")
+    path = photos / "sky" / "0.png"
+    with open_store(embedded.store) as store:
+        catalog = read_document(store, "images/catalog")
+        key = str(uuid.uuid5(uuid.NAMESPACE_URL, str(path)))
+        root, log = (
+            store.fetch("lookalike.images.1.0-lbp", [key], space, True) for space in ("root", "log")
+        )
+    assert catalog["format"] == 1
+    assert catalog["live"] == {
+        "settings": {
+            "max_side": 512,
+            "tile": 0,
+            "layout": {"shards": 1, "replicas": 1, "on_disk": False, "quantize": False},
+        },
+        "collections": {
+            "lbp": {
+                "name": "lookalike.images.1.0-lbp",
+                "pinned": "lbp",
+                "version": 1,
+                "size": 256,
+                "distances": ["chi2", "d1"],
+                "fitted_on": None,
+            }
+        },
+    }
+    assert root.payloads[0].keys() == {"uri", "label", "metadata", "source", "stamp", "details"}
+    vector = describe(path, "lbp")
+    np.testing.assert_allclose(root.vectors[0], np.sqrt(vector), rtol=1e-6)
+    np.testing.assert_allclose(log.vectors[0], np.log1p(2 * vector / 1e-5) / 2, rtol=1e-6)
+
+
+def test_a_newer_format_is_refused_and_left_alone(embedded, photos):
+    embedded.index(photos)
+    with open_store(embedded.store) as store:
+        write_document(store, "images/catalog", {"format": 2})
+        before = store.collections()
+        for use in (embedded.searcher, lambda: embedded.index(photos)):
+            with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+                use()
+        assert store.collections() == before
+
+
+def test_vectors_of_another_descriptor_version_never_mix(embedded, photos, monkeypatch):
+    embedded.index(photos)
+    monkeypatch.setattr(LBP, "version", 2)
+    with pytest.raises(StoreError, match="--rebuild"):
+        embedded.index(photos)
+    with embedded.searcher() as searcher:
+        with pytest.raises(StoreError, match="version 1 of lbp"):
+            searcher.search(photos / "sky/0.png")
+        embedded.reindex(rebuild=True)
+        assert searcher.search(photos / "sky/0.png")[0].distance == 0
+
+
+def test_a_missing_index_names_those_that_exist(embedded, photos):
+    embedded.index(photos)
+    with pytest.raises(NoIndexError, match="only images"):
+        Searcher(embedded.store, "other")
+    with pytest.raises(UsageError, match="lower-case"):
+        Searcher(embedded.store, "../up")
