@@ -27,7 +27,7 @@ class Chromaticity(Descriptor):
     """
 
     values = "positive"
-    distances = ("seuclidean",)
+    distances = ("euclidean",)
 
     order: int = 2
 

@@ -24,7 +24,7 @@ class ColorMoments(Descriptor):
     """
 
     values = "signed"
-    distances = ("manhattan",)
+    distances = ("seuclidean",)
 
     @property
     def size(self) -> int:

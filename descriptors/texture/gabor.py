@@ -50,7 +50,6 @@ class Gabor(Descriptor):
     """
 
     values = "positive"
-    distances = ("d1",)
 
     scales: int = 4
 

@@ -30,7 +30,7 @@ class Laws(Descriptor):
     """
 
     values = "positive"
-    distances = ("d1",)
+    distances = ("mahalanobis",)
 
     @property
     def size(self) -> int:

@@ -27,6 +27,7 @@ class LBPHF(Descriptor):
     """
 
     values = "positive"
+    distances = ("d1",)
 
     radius: int = 1
 

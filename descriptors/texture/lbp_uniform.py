@@ -39,6 +39,8 @@ class UniformLBP(Descriptor):
     the size, and leaves fewer bins to noise.
     """
 
+    distances = ("d1", "chi2")
+
     @property
     def size(self) -> int:
         return UNIFORM_SIZE

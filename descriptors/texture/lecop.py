@@ -26,7 +26,7 @@ class LECoP(Descriptor):
     Choose it for photographs or coloured materials when one descriptor must do for both.
     """
 
-    distances = ("d1",)
+    distances = ("chi2", "d1")
 
     hues: int = 72
     saturations: int = 20

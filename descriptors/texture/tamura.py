@@ -35,7 +35,6 @@ class Tamura(Descriptor):
     """
 
     values = "positive"
-    distances = ("manhattan",)
 
     @property
     def size(self) -> int:

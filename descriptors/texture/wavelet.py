@@ -27,11 +27,10 @@ class Wavelet(Descriptor):
     first, then the horizontal, vertical and diagonal detail of each level, from coarse to fine.
 
     Choose it for a very short vector of texture under steady lighting. Its bands differ greatly in
-    size, so it needs a distance that evens them out.
+    size, so it needs a distance that evens them out: `seuclidean` does best.
     """
 
     values = "positive"
-    distances = ("d1",)
 
     basis: Basis = "db4"
     levels: int = 3
