@@ -1,6 +1,7 @@
 """`lookalike serve`"""
 
 import os
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -28,7 +29,8 @@ def serve(
     from ..web.server import http_server, listen, url_of
 
     token = os.environ.get("LOOKALIKE_TOKEN", "").strip() or None
-    with listen(host, port, token) as listener:
+    # Uvicorn finishes the requests under way, and then raises the signal again.
+    with listen(host, port, token) as listener, suppress(KeyboardInterrupt):
         server = http_server(create_app(store, name, token))
         say(f"Serving {name} at {url_of(listener)} (Ctrl+C stops it)")
         server.run([listener])

@@ -17,8 +17,7 @@ from ...descriptors.specs import split_names
 from ...store.index import Index
 from ..options import numbers
 from . import schemas
-from .labels import count_labels
-from .service import Service, indexed
+from .service import Service, filed_labels, indexed
 from .thumbnails import thumbnail_tag
 from .uploads import MAX_UPLOAD_BYTES, read_upload, reading, upload_name
 
@@ -94,7 +93,7 @@ def overview(service: Served) -> schemas.Overview:
     return schemas.Overview(
         name=index.catalog.name,
         revision=index.catalog.revision,
-        images=index.count(),
+        images=service.count(index),
         descriptors=[
             schemas.Descriptor(
                 name=collection.spec,
@@ -116,8 +115,8 @@ def labels(
 ) -> schemas.Labels:
     """Count the images under each label."""
     index = service.index()
-    version = index.catalog.revision, index.count()
-    counts, pending = service.labels.latest(version, lambda: count_labels(index))
+    version = index.catalog.revision, service.count(index)
+    counts, pending = service.labels.latest(version, lambda: filed_labels(index))
     counts, wanted = counts or {}, containing.casefold()
     found = [label for label in counts if wanted in label.casefold()]
     shown = [schemas.Label(label=label, images=counts[label]) for label in found[:limit]]
@@ -162,12 +161,18 @@ def image_thumbnail(
     size: Annotated[
         Literal["small", "large"], Query(description="At most 384 or 768 pixels a side.")
     ] = "small",
+    revision: Annotated[
+        str, Query(description="The index's revision, which lets a browser keep the picture.")
+    ] = "",
     if_none_match: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """Show one image. Its ETag changes when a run finds that the image has."""
-    entry = indexed(service.index(), str(key))
+    index = service.index()
+    entry = indexed(index, str(key))
     side = _PREVIEW_SIDE if size == "large" else _PREVIEW_SIDE // 2
     headers = {"ETag": f'"{thumbnail_tag(entry, side)}"'}
+    if revision == index.catalog.revision:
+        headers["Cache-Control"] = "private, max-age=3600"
     if headers["ETag"] in if_none_match:
         return Response(status_code=304, headers=headers)
     with reading(entry.id):

@@ -66,11 +66,13 @@ def _answer(content: Schema) -> Schema:
     return body.get("schema") or {"type": media_type}
 
 
-def _kind(schema: Schema) -> Markup:
+def _kind(schema: Schema, request: bool = False) -> Markup:
     if reference := schema.get("$ref"):
         return Markup('<a href="#{0}">{0}</a>').format(reference.rpartition("/")[2])
     if choices := schema.get("anyOf"):
-        return Markup(" or ").join(map(_kind, choices))
+        # A form cannot say null: it leaves the field out.
+        sent = (choice for choice in choices if not (request and choice.get("type") == "null"))
+        return Markup(" or ").join(map(_kind, sent))
     if values := schema.get("enum") or ("const" in schema and [schema["const"]]):
         return Markup(" or ").join(f'"{value}"' for value in values)
     if parts := schema.get("prefixItems"):
@@ -83,4 +85,4 @@ def _kind(schema: Schema) -> Markup:
 
 
 def _prose(text: str) -> Markup:
-    return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", str(escape(text))))

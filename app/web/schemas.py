@@ -97,7 +97,7 @@ class Overview(BaseModel):
     """What the index holds, and how it can be searched."""
 
     name: str
-    revision: str = Field(description="Changes when an indexing run starts or ends.")
+    revision: str = Field(description="Changes when a run has changed the index.")
     images: int = Field(description="Each tile counts as one.")
     descriptors: list[Descriptor]
     fields: list[str] = Field(description="The metadata keys that `where` can name.")

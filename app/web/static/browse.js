@@ -24,7 +24,11 @@ export function browseView(index) {
       const none = label ? "No image has this label" : "The index has no images yet";
       fill(footer, images.firstChild ? more : state(none));
     } catch (error) {
-      if (!signal.aborted) fill(footer, failure("Cannot list the images", error, () => load(start)));
+      if (!signal.aborted)
+        fill(
+          footer,
+          failure("Cannot list the images", error, () => load(start)),
+        );
     }
   }
 

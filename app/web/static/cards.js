@@ -4,11 +4,23 @@ import { searchAddress } from "./address.js";
 import { thumbnail } from "./api.js";
 import { h } from "./dom.js";
 
-const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, minimumSignificantDigits: 3 });
+const digits = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 3,
+  minimumSignificantDigits: 3,
+});
 
 /** A file's name without its folders. A table's own ids are shown whole. */
 export const shortName = (image) =>
   image.id.startsWith(image.uri) ? image.id.split(/[/\\]/).pop() : image.id;
+
+const shapes = [];
+
+/** Gives every frame the median shape of the first pictures, so that few need bars around them. */
+function fitFrames({ naturalWidth, naturalHeight }) {
+  if (shapes.length === 7 || shapes.push(naturalWidth / naturalHeight) < 7) return;
+  const median = shapes.sort((a, b) => a - b)[3];
+  document.body.style.setProperty("--shape", Math.min(Math.max(median, 0.8), 1.5));
+}
 
 export function card(image, index, ...extras) {
   const name = shortName(image);
@@ -17,14 +29,17 @@ export function card(image, index, ...extras) {
     alt: "",
     loading: "lazy",
     draggable: "false",
+    onload: () => fitFrames(picture),
     onerror: () => picture.replaceWith(h("span.unreadable", {}, "Cannot be read")),
   });
   const distance = image.distance === 0 ? "0" : digits.format(image.distance);
   const link = h(
     "a",
-    { href: searchAddress({ image: image.key }) },
+    { href: searchAddress({ image: image.key }), title: image.id },
     h("span.frame", {}, picture),
-    h("span.caption", {},
+    h(
+      "span.caption",
+      {},
       h("bdi.label", {}, image.label ?? name),
       "distance" in image && h("span.distance", { title: "Distance" }, distance),
       image.label && h("bdi.name", {}, name),

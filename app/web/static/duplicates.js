@@ -27,10 +27,19 @@ export function duplicatesView(index) {
   }
 
   function draw({ groups, total, pending }) {
-    fill(summary, total && `${count(total, "group")}${pending ? ", being brought up to date" : ""}`);
+    fill(
+      summary,
+      total && `${count(total, "group")}${pending ? ", being brought up to date" : ""}`,
+    );
     const pages = Math.ceil(total / PER_PAGE);
-    if (total) fill(content, h("div.groups", {}, groups.map(group)), (pages > 1 || page > 1) && pager(pages));
-    else if (pending) fill(content, loading("Looking for duplicates", "A large index takes a while."));
+    if (total)
+      fill(
+        content,
+        h("div.groups", {}, groups.map(group)),
+        (pages > 1 || page > 1) && pager(pages),
+      );
+    else if (pending)
+      fill(content, loading("Looking for duplicates", "A large index takes a while."));
     else fill(content, state("No duplicates", "No image in the index is a copy of another."));
   }
 
@@ -53,7 +62,10 @@ export function duplicatesView(index) {
   function update(parameters) {
     document.title = "Duplicates · Lookalike";
     const wanted = Math.max(parseInt(parameters.get("duplicates")) || 1, 1);
-    if (wanted !== page) content.closest("main").focus();
+    if (wanted !== page) {
+      content.closest("main").focus();
+      scrollTo(0, 0);
+    }
     page = wanted;
     load();
   }

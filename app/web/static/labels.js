@@ -8,7 +8,11 @@ const FEW = 15;
 
 export function labelList(index) {
   const finder = h("input", {
-    type: "search", placeholder: "Find a label", "aria-label": "Find a label", hidden: true, oninput: load,
+    type: "search",
+    placeholder: "Find a label",
+    "aria-label": "Find a label",
+    hidden: true,
+    oninput: load,
   });
   const list = h("ul");
   const note = h("p.quiet", { role: "status" });
@@ -35,7 +39,8 @@ export function labelList(index) {
     choose(chosen);
     finder.hidden &&= total <= FEW;
     if (pending) fill(note, "Counting labels…");
-    else if (total > labels.length) fill(note, `And ${(total - labels.length).toLocaleString("en")} more.`);
+    else if (total > labels.length)
+      fill(note, `And ${(total - labels.length).toLocaleString("en")} more.`);
     else fill(note, !total && finder.value && "No label has that text.");
   }
 
@@ -52,6 +57,13 @@ export function labelList(index) {
     }
   }
 
-  const element = h("nav.labels", { "aria-label": "Labels" }, h("h2", {}, "Labels"), finder, list, note);
+  const element = h(
+    "nav.labels",
+    { "aria-label": "Labels" },
+    h("h2", {}, "Labels"),
+    finder,
+    list,
+    note,
+  );
   return { element, choose, load };
 }

@@ -12,26 +12,31 @@ const element = (id) => document.getElementById(id);
 const [main, notice] = [element("view"), element("notice")];
 
 let index = null;
-/** The last view of each kind, kept so that Back returns to it as it was left. */
+/** Recent views, the oldest first, kept so that Back returns to each as it was left. */
 const views = new Map();
+const KEPT_VIEWS = 20;
 
 function route(parameters) {
   const query = parameters.get("image") ?? parameters.get("upload");
-  if (query) return [searchView, query];
-  return parameters.has("duplicates") ? [duplicatesView, ""] : [browseView, ""];
+  if (query) return [searchView, `search ${query}`];
+  return parameters.has("duplicates") ? [duplicatesView, "duplicates"] : [browseView, "browse"];
 }
 
 function show() {
   if (!index) return;
   const parameters = current();
   const [kind, subject] = route(parameters);
-  if (views.get(kind)?.subject !== subject) views.set(kind, { subject, ...kind(index, parameters) });
-  const view = views.get(kind);
+  const view = views.get(subject) ?? kind(index, parameters);
+  views.delete(subject);
+  views.set(subject, view);
+  if (views.size > KEPT_VIEWS) views.delete(views.keys().next().value);
   const arriving = view.element !== main.firstChild;
   if (arriving) fill(main, view.element);
   view.update(parameters);
   if (arriving || history.state) scrollTo(0, history.state?.scroll ?? 0);
-  if (arriving) main.focus({ preventScroll: true });
+  // The control that led here may be gone, and the keyboard's place on the page with it.
+  const focused = document.querySelector(":focus:not(:disabled)");
+  if (arriving || !focused?.checkVisibility()) main.focus({ preventScroll: true });
   element("to-browse").ariaCurrent = kind === browseView ? "page" : null;
   element("to-duplicates").ariaCurrent = kind === duplicatesView ? "page" : null;
 }
@@ -47,7 +52,11 @@ function adopt(latest) {
   const inUse = index?.images > 0;
   index = latest;
   views.clear();
-  fill(element("overview"), `${index.name} · ${count(index.images, "image")}`);
+  fill(
+    element("overview"),
+    index.name !== "images" && `${index.name} · `,
+    count(index.images, "image"),
+  );
   element("choose").disabled = false;
   // Images that someone may be looking at are not moved under their pointer.
   if (inUse) fill(notice, "The index has changed.", h("button", { onclick: refresh }, "Refresh"));

@@ -31,7 +31,12 @@ export function markings(index) {
   function example([key, kind]) {
     const attributes = { "aria-label": `Unmark this ${kind} example`, title: "Unmark" };
     const picture = h("img", { src: thumbnail(key, index), alt: "" });
-    return h(`button.${kind}`, { ...attributes, onclick: () => toggle(key, kind) }, picture, h("span", {}, KINDS[kind][0]));
+    return h(
+      `button.${kind}`,
+      { ...attributes, onclick: () => toggle(key, kind) },
+      picture,
+      h("span", {}, KINDS[kind][0]),
+    );
   }
 
   function draw() {
@@ -45,7 +50,12 @@ export function markings(index) {
 
   function buttons(key) {
     return Object.entries(KINDS).map(([kind, [sign, title]]) => {
-      const attributes = { value: kind, title, "aria-label": title, "aria-pressed": `${marks.get(key) === kind}` };
+      const attributes = {
+        value: kind,
+        title,
+        "aria-label": title,
+        "aria-pressed": `${marks.get(key) === kind}`,
+      };
       return h(`button.mark.${kind}`, { ...attributes, onclick: () => toggle(key, kind) }, sign);
     });
   }

@@ -28,10 +28,17 @@ export function queryPanel(query) {
   const picker = query.size && regionPicker(query.thumbnail, query.size, choose);
   const hint = h("p.quiet.hint");
   const label = query.label && h("a", { href: address({ label: query.label }, "") }, query.label);
-  const facts = [["label", label], ["size", query.size?.join(" × ")], ...Object.entries(query.metadata ?? {})];
+  const facts = [
+    ["label", label],
+    ["size", query.size?.join(" × ")],
+    ...Object.entries(query.metadata ?? {}),
+  ];
   const rows = facts
     .filter(([, value]) => value != null && value !== "")
-    .flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value instanceof Node ? value : `${value}`)]);
+    .flatMap(([name, value]) => [
+      h("dt", {}, name),
+      h("dd", {}, value instanceof Node ? value : `${value}`),
+    ]);
 
   function update(parameters) {
     const region = parameters.get("region")?.split(",").map(Number);
@@ -42,6 +49,11 @@ export function queryPanel(query) {
     else fill(hint, "Drag on the picture to search by part of it.");
   }
 
-  const title = h("h1", { title: query.id }, h("bdi", {}, query.name));
-  return { element: h("div.query", {}, picker?.element, hint, title, h("dl", {}, rows)), update };
+  const title = h("h1", {}, h("bdi", {}, query.name));
+  const place =
+    query.uri && h("details", {}, h("summary", {}, "Location"), h("code", {}, query.uri));
+  return {
+    element: h("div.query", {}, picker?.element, hint, title, h("dl", {}, rows), place),
+    update,
+  };
 }

@@ -14,8 +14,13 @@ export function regionPicker(source, [width, height], onChoose) {
   const element = h(
     "div.picker",
     {
-      tabindex: 0, role: "application", "aria-label": `The query. ${KEYS}`,
-      onpointerdown: press, onpointermove: drag, onpointerup: release, onpointercancel: cancel,
+      tabindex: 0,
+      role: "application",
+      "aria-label": `The query. ${KEYS}`,
+      onpointerdown: press,
+      onpointermove: drag,
+      onpointerup: release,
+      onpointercancel: cancel,
       onkeydown: key,
     },
     h("img", { src: source, alt: "", draggable: "false" }),
@@ -28,7 +33,8 @@ export function regionPicker(source, [width, height], onChoose) {
     region = shown;
     box.hidden = !region;
     region?.forEach((value, i) => {
-      box.style[["left", "top", "width", "height"][i]] = `${(100 * value) / (i % 2 ? height : width)}%`;
+      box.style[["left", "top", "width", "height"][i]] =
+        `${(100 * value) / (i % 2 ? height : width)}%`;
     });
   }
 
@@ -69,8 +75,15 @@ export function regionPicker(source, [width, height], onChoose) {
     if (event.key === "Escape") onChoose(null);
     if (!(event.key in ARROWS) || event.altKey || event.metaKey) return;
     event.preventDefault();
-    const [dx, dy] = ARROWS[event.key].map((sign, i) => sign * Math.ceil((i ? height : width) / 20));
-    const [x, y, w, tall] = region ?? [width >> 2, height >> 2, Math.ceil(width / 2), Math.ceil(height / 2)];
+    const [dx, dy] = ARROWS[event.key].map(
+      (sign, i) => sign * Math.ceil((i ? height : width) / 20),
+    );
+    const [x, y, w, tall] = region ?? [
+      width >> 2,
+      height >> 2,
+      Math.ceil(width / 2),
+      Math.ceil(height / 2),
+    ];
     if (event.shiftKey) draw([x, y, clamp(w + dx, 1, width - x), clamp(tall + dy, 1, height - y)]);
     else draw([clamp(x + dx, 0, width - w), clamp(y + dy, 0, height - tall), w, tall]);
   }

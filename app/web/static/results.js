@@ -7,7 +7,7 @@ import { failure, fill, h, loading, state } from "./dom.js";
 import { prefixed, readSettings, settingsForm } from "./settings.js";
 
 export function resultList(index, query, marks, prefix) {
-  const form = settingsForm(index, (settings) => change(prefixed(settings, prefix)));
+  const form = settingsForm(index, query, prefix, (settings) => change(prefixed(settings, prefix)));
   const content = h("div.results", {}, loading("Searching"));
   const fresh = superseding();
   let [asked, answer] = [null, null];
@@ -43,7 +43,8 @@ export function resultList(index, query, marks, prefix) {
     const settings = readSettings(parameters, prefix);
     const fields = { ...settings, ...shared };
     form.show(settings);
-    if (JSON.stringify(fields) !== asked) [asked, answer] = [JSON.stringify(fields), search(fields)];
+    if (JSON.stringify(fields) !== asked)
+      [asked, answer] = [JSON.stringify(fields), search(fields)];
     return answer;
   }
 

@@ -38,7 +38,11 @@ function toggleComparison() {
 function build(element, index, query) {
   const [panel, marks] = [queryPanel(query), markings(index)];
   const lists = ["", SECOND].map((prefix) => resultList(index, query, marks, prefix));
-  const columns = h("div.columns", {}, lists.map((list) => list.element));
+  const columns = h(
+    "div.columns",
+    {},
+    lists.map((list) => list.element),
+  );
   const summary = h("p.quiet", { role: "status" });
   const compare = h("button", { onclick: toggleComparison }, "Compare");
   const more = h("button", { hidden: true, onclick: () => change({ k: k + PAGE }) }, "Show more");
@@ -55,7 +59,9 @@ function build(element, index, query) {
       card.firstChild.href = searchAddress({ image: card.dataset.key });
     }
     const shared = `${[...keys[0]].filter(inBoth).length} in both lists. The others are outlined.`;
-    const found = first?.length && `${count(first.length, "result")}, nearest first. Mark some + or − to refine.`;
+    const found =
+      first?.length &&
+      `${count(first.length, "result")}, nearest first. Mark some + or − to refine.`;
     fill(summary, first && second ? shared : found);
     more.hidden = k >= MOST || keys.every((each) => each.size < k);
   }
@@ -69,9 +75,13 @@ function build(element, index, query) {
     lists[1].element.hidden = !comparing;
     panel.update(parameters);
     marks.update(parameters);
-    const [region, like, unlike] = ["region", "like", "unlike"].map((name) => parameters.getAll(name));
+    const [region, like, unlike] = ["region", "like", "unlike"].map((name) =>
+      parameters.getAll(name),
+    );
     const shown = lists.slice(0, comparing ? 2 : 1);
-    const answers = await Promise.all(shown.map((list) => list.update(parameters, { k, region, like, unlike })));
+    const answers = await Promise.all(
+      shown.map((list) => list.update(parameters, { k, region, like, unlike })),
+    );
     if (latest === parameters) describe(answers);
   };
 }

@@ -16,19 +16,53 @@ function descriptorControl(descriptor) {
   const used = h("input", { type: "checkbox" });
   const shown = h("span.quiet");
   const weight = h("input", {
-    type: "range", min: 0.1, max: 3, step: 0.1, "aria-label": `Weight of ${name}`,
+    type: "range",
+    min: 0.1,
+    max: 3,
+    step: 0.1,
+    "aria-label": `Weight of ${name}`,
     oninput: () => fill(shown, `×${weight.valueAsNumber.toFixed(1)}`),
   });
   const element = h("div.descriptor", {}, h("label", {}, used, name), weight, shown);
   return { ...descriptor, used, weight, element };
 }
 
-export function settingsForm(index, onChange) {
+/** Conditions that the query itself meets, which also show how a filter is written. */
+function suggestedFilters({ label, metadata }) {
+  const quoted = (value) => (/[,;"]/.test(value) ? `"${`${value}`.replaceAll('"', '""')}"` : value);
+  return Object.entries({ label, ...metadata })
+    .filter(([, value]) => value != null && value !== "")
+    .flatMap(([key, value]) => [`${key}=${quoted(value)}`, `${key}!=${quoted(value)}`]);
+}
+
+/** Distances that the index was not built for may need a scan, which is slow on a large one. */
+function distanceOptions(descriptors) {
+  const shared = (list) =>
+    descriptors[0]?.[list].filter((name) =>
+      descriptors.every((each) => each[list].includes(name)),
+    ) ?? [];
+  const prepared = shared("prepared");
+  const others = shared("distances").filter((name) => !prepared.includes(name));
+  const group = (label, names) =>
+    names.length &&
+    h(
+      "optgroup",
+      { label },
+      names.map((name) => new Option(name)),
+    );
+  return [group("Indexed", prepared), group("May scan every vector", others)];
+}
+
+export function settingsForm(index, query, prefix, onChange) {
   const descriptors = index.descriptors.map(descriptorControl);
   const distance = h("select");
   const where = h("input", {
-    type: "text", placeholder: "label=a,b; key>=3", spellcheck: "false", autocapitalize: "off",
-    title: `Conditions on ${["label", ...index.fields].join(", ")}, separated by semicolons`,
+    type: "text",
+    list: `${prefix}filters`,
+    placeholder: "key=value",
+    spellcheck: "false",
+    autocapitalize: "off",
+    title: `Conditions on ${["label", ...index.fields].join(", ")}, such as a=x,y; b>=3; c!=z`,
   });
   const diffusion = h("input", { type: "checkbox" });
   const summary = h("span.quiet");
@@ -57,24 +91,45 @@ export function settingsForm(index, onChange) {
       weight.dispatchEvent(new Event("input"));
     }
     const own = [...new Set(chosen.map(({ prepared }) => prepared[0]))].join(" + ");
-    const suitable = chosen[0]?.distances.filter((name) => chosen.every((each) => each.distances.includes(name)));
-    fill(distance, new Option(`Default (${own})`, ""), suitable?.map((name) => new Option(name)));
+    fill(distance, new Option(`Default (${own})`, ""), distanceOptions(chosen));
     distance.value = settings.distance[0] ?? "";
     where.value = settings.where.join("; ");
     diffusion.checked = settings.rerank.length > 0;
-    fill(summary, [names.join(" + "), distance.value || own, ...settings.where, ...settings.rerank].join(" · "));
+    fill(
+      summary,
+      [names.join(" + "), distance.value || own, ...settings.where, ...settings.rerank].join(" · "),
+    );
   }
 
   const form = h(
     "form",
     { onchange: submit, onsubmit: (event) => event.preventDefault() },
-    h("div.descriptors", { role: "group", "aria-label": "Descriptors" }, descriptors.map(({ element }) => element)),
-    h("div.fields", {},
+    h(
+      "div.descriptors",
+      { role: "group", "aria-label": "Descriptors" },
+      descriptors.map(({ element }) => element),
+    ),
+    h(
+      "div.fields",
+      {},
       h("label", {}, "Distance", distance),
       h("label.filter", {}, "Filter", where),
-      h("label", { title: "Also rank by the results' likeness to each other" }, diffusion, "Diffusion"),
+      h(
+        "datalist",
+        { id: `${prefix}filters` },
+        suggestedFilters(query).map((text) => new Option(text)),
+      ),
+      h(
+        "label",
+        { title: "Also rank by the results' likeness to each other" },
+        diffusion,
+        "Diffusion",
+      ),
     ),
   );
   const open = matchMedia("(min-width: 761px)").matches;
-  return { element: h("details.panel.settings", { open }, h("summary", {}, "Settings", summary), form), show };
+  return {
+    element: h("details.panel.settings", { open }, h("summary", {}, "Settings", summary), form),
+    show,
+  };
 }
