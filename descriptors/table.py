@@ -1,6 +1,7 @@
 """Every built-in descriptor, as `name: "module:class"`, imported when first used."""
 
 DESCRIPTORS = {
+    "covariance": "lookalike.descriptors.texture.covariance:Covariance",
     "lbp": "lookalike.descriptors.texture.lbp:LBP",
     "ltridp": "lookalike.descriptors.texture.ltridp:LTriDP",
     "lnip": "lookalike.descriptors.texture.lnip:LNIP",
@@ -20,6 +21,7 @@ DESCRIPTORS = {
     "ccv": "lookalike.descriptors.color.ccv:CCV",
     "correlogram": "lookalike.descriptors.color.correlogram:Correlogram",
     "chromaticity": "lookalike.descriptors.color.chromaticity:Chromaticity",
+    "thumbnail": "lookalike.descriptors.shape.thumbnail:Thumbnail",
     "hog": "lookalike.descriptors.shape.hog:HOG",
     "hog-lbp": "lookalike.descriptors.shape.hog_lbp:HOGLBP",
     "hu": "lookalike.descriptors.shape.hu:Hu",
@@ -35,7 +37,19 @@ DESCRIPTORS = {
 }
 
 SETS = {
-    "default": ("hsv", "ltridp"),
-    "best": ("hsv", "ltridp"),
+    "default": {"covariance": 3, "hsv": 1, "thumbnail": 0},
+    "best": {"covariance": 3, "hsv": 1, "thumbnail": 0},
 }
-"""Names that stand for several descriptors, fused with equal weights."""
+"""Names that stand for several descriptors, with their weights when fused. A thumbnail is there
+for finding duplicates, and would only blur a search."""
+
+
+def usual_weights(specs: list[str]) -> list[float]:
+    """The weights of the largest set that is wholly among the specs, and 1 for any other spec.
+
+    >>> usual_weights(["hsv", "lbp"]), usual_weights([*SETS["default"], "lbp"])
+    ([1, 1], [3, 1, 0, 1])
+    """
+    present = [members for members in SETS.values() if members.keys() <= set(specs)]
+    weights = max(present, key=len, default={})
+    return [weights.get(spec, 1) for spec in specs]
