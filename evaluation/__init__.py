@@ -1,6 +1,8 @@
 """Measuring retrieval and classification, and rerunning the papers' experiments."""
 
+from .classification import classify, cross_validate
 from .retrieval import evaluate
 from .scores import Score, Scores
+from .task import NothingToEvaluateError
 
-__all__ = ["Score", "Scores", "evaluate"]
+__all__ = ["NothingToEvaluateError", "Score", "Scores", "classify", "cross_validate", "evaluate"]

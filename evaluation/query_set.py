@@ -39,7 +39,7 @@ def describe_queries(
     index: Index, specs: Sequence[str], entries: Sequence[Entry]
 ) -> tuple[Array, dict[str, Floats]]:
     """Return the rows of the images that could be read, and their vectors by descriptor."""
-    scorer = Scorer(index, specs)
+    scorer = Scorer(index, specs, weights=[1] * len(specs))
     # The rows of one shard are read together.
     rows = sorted(range(len(entries)), key=lambda row: entries[row].uri)
 

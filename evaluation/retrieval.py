@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import UsageError, require_range, unknown
+from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
 from ..descriptors.specs import split_names
-from ..pipeline.progress import Progress
 from ..search import Searcher
 from ..search.scoring import Scorer, Weights
 from ..search.shortlists import Rerank

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.progress import Progress
 from ..core.threads import in_parallel
-from ..pipeline.progress import Progress
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
 from .census import NONE

@@ -19,6 +19,10 @@ from .relevance import Relevance
 from .trec import read_qrels
 
 
+class NothingToEvaluateError(LookalikeError):
+    """No query has a relevant image to find."""
+
+
 @dataclass(frozen=True)
 class Task:
     """What every row of an evaluation shares."""
@@ -66,7 +70,7 @@ def prepare_task(
     with_ids: bool,
 ) -> Task:
     """Read the index's labels, and draw the queries among those with something to find."""
-    coder = Coder(group_by and _metadata_key(index, group_by), with_ids or bool(qrels))
+    coder = Coder(group_by and metadata_key(index, group_by), with_ids or bool(qrels))
     gallery_filter, query_filter = index.filter(where), index.filter(query_where)
     gallery = pool = _indexed(index, coder, gallery_filter, "--where")
     roots, outside = [source["uri"] for source in index.catalog.sources], {}
@@ -83,7 +87,7 @@ def prepare_task(
         relevance = replace(relevance.take(rows), judged=judged)
     eligible = np.flatnonzero(relevance.counts)
     if not len(eligible):
-        raise LookalikeError(_why_no_queries(relevance, coder.group_by))
+        raise NothingToEvaluateError(_why_no_queries(relevance, coder.group_by))
     without_relevant = len(relevance.queries) - len(eligible)
     if queries is None and len(gallery) > LARGE:
         queries = LARGE_QUERIES
@@ -103,11 +107,12 @@ def _indexed(index: Index, coder: Coder, where: Filter | None, option: str) -> C
     census = coder.census(index.entries(where))
     if not len(census):
         cause = f"No image matches {option}" if where and index.count() else "The index is empty"
-        raise LookalikeError(f"{cause}, so there is nothing to evaluate.")
+        raise NothingToEvaluateError(f"{cause}, so there is nothing to evaluate.")
     return census
 
 
-def _metadata_key(index: Index, given: str) -> str:
+def metadata_key(index: Index, given: str) -> str:
+    """Return the index's own spelling of a key to group by."""
     keys = sorted(index.catalog.fields)
     if given in keys:
         return given
@@ -136,3 +141,6 @@ def _why_no_queries(relevance: Relevance, group_by: str | None) -> str:
     if group_by:
         return f"No query shares its label with an image of another {group_by}."
     return "No query shares its label with another image, so there is nothing to find."
+
+
+_metadata_key = metadata_key

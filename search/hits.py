@@ -9,6 +9,8 @@ from ..core.entries import Entry
 if TYPE_CHECKING:
     import pyarrow
 
+    from .queries import Query
+
 
 @dataclass(frozen=True)
 class Hit(Entry):
@@ -26,10 +28,12 @@ class Hit(Entry):
 class Hits(list[Hit]):
     """One query's hits, nearest first."""
 
-    def __init__(self, hits: Iterable[Hit], query: str) -> None:
+    def __init__(self, hits: Iterable[Hit], query: str, image: "Query | None" = None) -> None:
         super().__init__(hits)
         self.query = query
         """The query's path or id, or else what kind of thing it was."""
+        self.image = image
+        """The query as it was given, for a page to show."""
 
     def to_json(self) -> dict[str, Any]:
         """The form that the command line and the web API print."""
@@ -42,3 +46,8 @@ class Hits(list[Hit]):
         types = {"id": pa.string(), "uri": pa.string(), "label": pa.string()}
         schema = pa.schema({**types, "distance": pa.float32()})
         return pa.Table.from_pylist([hit.to_json() for hit in self], schema)
+
+    def _repr_html_(self) -> str:
+        from .sheet import notebook_html
+
+        return notebook_html(self)

@@ -1,0 +1,118 @@
+"""An evaluation's scores as tables."""
+
+from collections.abc import Sequence
+
+from .scores import Means, Score, Scores
+from .tables import Cell, Figures, Table
+
+_CURVES = {"precision": "P", "recall": "R", "f_score": "F"}
+_MOST_CUTOFFS_SHOWN = 3
+
+
+def summary(scores: Scores) -> Table:
+    """The main measures of each row, with its interval and its test against the best row."""
+    measures = [_main_measures(scores, row) for row in scores]
+    header = ["descriptor", "distance", *measures[0], "95% interval"]
+    rows: list[list[Cell]] = [
+        [row.descriptor, row.distance, *values.values(), _span(row.interval())]
+        for row, values in zip(scores, measures, strict=True)
+    ]
+    note = f"The interval is that of {scores.protocol.map_name}."
+    if len(scores) > 1:
+        header.append("p")
+        for row, p in zip(rows, scores.against_best(), strict=True):
+            row.append(None if p is None else _p_value(p))
+        note += " p is from a paired t-test against the best row, with Holm's correction."
+    bold = _largest(rows, range(2, 2 + len(measures[0])))
+    return Table("summary", "Summary", header, rows, note, bold=bold)
+
+
+def by_distance(scores: Scores) -> Table:
+    """mAP with a row for each descriptor and a column for each distance."""
+    values = {(row.descriptor, row.distance): row.map for row in scores}
+    descriptors, distances = (list(dict.fromkeys(names)) for names in zip(*values, strict=True))
+    rows = [[each, *(values.get((each, other)) for other in distances)] for each in descriptors]
+    best = descriptors.index(scores.best.descriptor), 1 + distances.index(scores.best.distance)
+    title = f"{scores.protocol.map_name} by descriptor and distance"
+    header = ["descriptor", *distances]
+    return Table("descriptor-by-distance", title, header, rows, bold=[best], shaded=True)
+
+
+def all_measures(scores: Scores) -> Table:
+    """Every measure at every cut-off, under the names that the JSON has."""
+    measures = [
+        {
+            "descriptor": row.descriptor,
+            "distance": row.distance,
+            "queries": row.queries,
+            "map": row.map,
+            **dict(zip(("map_low", "map_high"), row.interval(), strict=True)),
+            "mean_precision_1_to_10": row.mean_precision_1_to_10,
+            **{f"{name}@{k}": v for name in _CURVES for k, v in getattr(row, name).items()},
+        }
+        for row in scores
+    ]
+    rows = [list(row.values()) for row in measures]
+    return Table("scores", "Every measure", list(measures[0]), rows)
+
+
+def per_class(scores: Scores, row: Score | None = None) -> Table:
+    """The main measures class by class, for one row or else for all."""
+    rows = [
+        [each.descriptor, each.distance, label, m.queries, *_main_measures(scores, m).values()]
+        for each in ([row] if row else scores)
+        for label, m in each.per_class.items()
+    ]
+    header = ["descriptor", "distance", "class", "queries", *_main_measures(scores, scores[0])]
+    if row:
+        header, rows = header[2:], [cells[2:] for cells in rows]
+    title = f"Each class under {row.name}" if row else "Each class"
+    return Table("classes", title, header, rows, shaded=True)
+
+
+def class_by_row(scores: Scores) -> Table:
+    """mAP with a row for each class and a column for each of the evaluation's rows."""
+    rows = [[label, *(row.per_class[label].map for row in scores)] for label in scores[0].per_class]
+    bold = {
+        (number, column)
+        for number, (_, *values) in enumerate(rows)
+        for column, value in enumerate(values, 1)
+        if value == max(values)
+    }
+    title = f"{scores.protocol.map_name} of each class"
+    header = ["class", *(row.name for row in scores)]
+    return Table("class-by-descriptor", title, header, rows, bold=bold, shaded=True)
+
+
+def comparisons(scores: Scores) -> Table:
+    """The paired test of every pair of rows."""
+    rows = [
+        [t.better.name, t.worse.name, t.difference, _span(t.interval), _p_value(t.p_value)]
+        for t in scores.compare()
+    ]
+    title = f"Differences in {scores.protocol.map_name}"
+    note = "Paired t-tests over the queries. p has Holm's correction; the intervals have none."
+    return Table("comparisons", title, ["better", "worse", "by", "95% interval", "p"], rows, note)
+
+
+def _main_measures(scores: Scores, means: Means) -> dict[str, float | None]:
+    at = list(means.precision)
+    if len(at) > _MOST_CUTOFFS_SHOWN:
+        at = [10] if 10 in at else at[-1:]
+    curves = {f"{p}@{k}": getattr(means, name)[k] for name, p in _CURVES.items() for k in at}
+    first_ten = means.mean_precision_1_to_10
+    mean = {} if first_ten is None else {"mean P@1..10": first_ten}
+    return {**curves, **mean, scores.protocol.map_name: means.map}
+
+
+def _largest(rows: Sequence[Sequence[Cell]], columns: range) -> set[tuple[int, int]]:
+    most = {c: max(float(row[c] or 0) for row in rows) for c in columns if len(rows) > 1}
+    return {(number, c) for number, row in enumerate(rows) for c in most if row[c] == most[c]}
+
+
+def _span(interval: tuple[float, float]) -> Figures:
+    return Figures(f"[{interval[0]:.3f}, {interval[1]:.3f}]")
+
+
+def _p_value(p: float) -> Figures:
+    return Figures("<0.001" if p < 0.001 else f"{p:.3f}")
