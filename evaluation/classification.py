@@ -23,7 +23,7 @@ from .classification_sets import (
     number_groups,
 )
 from .classifiers import Examples, Training, require_classifier, train
-from .task import _metadata_key as metadata_key
+from .task import metadata_key
 
 log = logging.getLogger("lookalike")
 
