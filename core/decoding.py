@@ -125,6 +125,8 @@ def _from_jpeg(jpeg: Jpeg, max_side: int) -> Bytes:
 
 def _from_pillow(content: bytes | Image.Image, max_side: int) -> Bytes:
     picture = _opened(content)
+    if picture.format == "PNG" and isinstance(content, bytes):
+        open_picture(content).verify()  # Loading skips the checksums, and takes zeros for pixels.
     with _room_for(picture.size):
         flat = samples.load(picture, content if isinstance(content, bytes) else None)
         return _turned(_reduced(flat, max_side, flat.size), orientation(picture))

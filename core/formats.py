@@ -44,7 +44,8 @@ _READERS = {
     "HEIC": ("pi_heif", "HeifImageFile"),
     "JPEG2000": ("PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
 }
-_ORIENTATION_TAG = 0x0112
+ORIENTATION_TAG = 0x0112
+_BITS_TAG, _PLANES_TAG = 0x0102, 0x011C
 
 
 class _Jpeg(JpegImagePlugin.JpegImageFile):
@@ -99,9 +100,13 @@ def open_picture(content: bytes | BinaryIO) -> Image.Image:
         picture = _reader(name)(file)
     except SyntaxError as error:
         if name == "TIFF" and str(error) == "unknown pixel mode":
-            return _open_deep_tiff(file, start)
+            return _deep_tiff(file)
         raise ImageError(f"the {name} header is damaged, cut short or unsupported") from error
     require_within_limit(*picture.size)
+    if name == "TIFF" and picture.tag_v2.get(_PLANES_TAG) == 2:
+        bits = picture.tag_v2.get(_BITS_TAG, ())
+        if len(bits) > 1 and bits[0] > 8:
+            return _deep_tiff(file)
     # One call into the decoder, and so one release of the GIL, for all but very large files.
     picture.decodermaxblock = 1 << 24
     return picture
@@ -134,7 +139,7 @@ def exif_orientation(exif: bytes) -> int:
         (count,) = struct.unpack_from(order + "H", exif, directory)
         for entry in range(directory + 2, directory + 2 + 12 * count, 12):
             tag, kind = struct.unpack_from(order + "HH", exif, entry)
-            if tag == _ORIENTATION_TAG:
+            if tag == ORIENTATION_TAG:
                 return struct.unpack_from(order + ("H" if kind == 3 else "I"), exif, entry + 8)[0]
     except struct.error:
         pass
@@ -149,15 +154,7 @@ def _reader(name: str) -> Any:
     return getattr(import_module(module), reader)
 
 
-def _open_deep_tiff(file: BinaryIO, start: bytes) -> Image.Image:
-    # Pillow has no mode for floating-point colour or for doubles, but it does read their tags.
-    from PIL import TiffImagePlugin
+def _deep_tiff(file: BinaryIO) -> Image.Image:
+    from .deep_tiff import read_deep_tiff
 
-    from .samples import decode_deep
-
-    tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if b"+" in start[2:4] else 8])
-    file.seek(tags.next or 0)
-    tags.load(file)
-    require_within_limit(tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH])
-    file.seek(0)
-    return decode_deep(file.read())
+    return read_deep_tiff(file)

@@ -65,7 +65,18 @@ def from_array(array: Array) -> Image.Image:
                 f"the scale of {array.dtype} values from {low:g} to {high:g} is ambiguous; "
                 "give uint8, uint16, or floats from 0 to 1"
             )
-    return _from_samples(array)
+    return from_samples(array)
+
+
+def from_samples(samples: Array) -> Image.Image:
+    """Make an 8-bit picture of grey, RGB or RGBA samples of any depth."""
+    if samples.dtype != np.uint8 and samples.ndim == 3 and samples.shape[2] == 4:
+        # Opacity has its own range: 12-bit colour comes with 16-bit alpha.
+        alpha = samples[..., 3].clip(0, 65535)
+        opacity = _in_usual_range(alpha, 0, float(alpha.max()))
+        levels = [eight_bit(samples[..., :3]), eight_bit(alpha) if opacity is None else opacity]
+        return Image.fromarray(np.dstack(levels))
+    return Image.fromarray(eight_bit(samples))
 
 
 def decode_deep(data: bytes) -> Image.Image:
@@ -77,7 +88,7 @@ def decode_deep(data: bytes) -> Image.Image:
         raise ImageError("the picture is damaged, or its samples are of an unsupported kind")
     if samples.ndim == 3:
         samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
-    return _from_samples(samples)
+    return from_samples(samples)
 
 
 def _flattened(picture: Image.Image) -> Image.Image:
@@ -114,16 +125,6 @@ def _needs_low_bytes(picture: Image.Image) -> bool:
     """Whether the high bytes of 16-bit colour are too dark or too flat to stand for it."""
     levels = np.asarray(picture)[..., :3]
     return bool(levels.max() <= 64 or np.ptp(levels) < _FEW_LEVELS)
-
-
-def _from_samples(samples: Array) -> Image.Image:
-    if samples.dtype != np.uint8 and samples.ndim == 3 and samples.shape[2] == 4:
-        # Opacity has its own range: 12-bit colour comes with 16-bit alpha.
-        alpha = samples[..., 3].clip(0, 65535)
-        opacity = _in_usual_range(alpha, 0, float(alpha.max()))
-        levels = [eight_bit(samples[..., :3]), eight_bit(alpha) if opacity is None else opacity]
-        return Image.fromarray(np.dstack(levels))
-    return Image.fromarray(eight_bit(samples))
 
 
 def _in_usual_range(samples: Array, low: float, high: float) -> Bytes | None:

@@ -4,12 +4,14 @@ import os
 import stat
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .deadlines import attempt
 from .errors import MissingFileError, ReadError
 from .remote import open_remote
 from .uris import local_path
@@ -20,17 +22,22 @@ _BATCH_ROWS = 16
 
 def open_shard(uri: str) -> pq.ParquetFile:
     """Read a shard's footer. Its pages are read only as they are needed. Close it with `force`."""
-    if (path := local_path(uri)) is None:
-        file = open_remote(uri)
-    elif stat.S_ISREG(os.stat(path).st_mode):
-        file = pa.OSFile(os.fsencode(path))
-    else:
-        raise ReadError("not a regular file")
+    file = attempt(partial(_open, uri))
+    if isinstance(file, ReadError):
+        raise file
     try:
         return pq.ParquetFile(file, buffer_size=_BUFFER_SIZE, pre_buffer=False)
-    except pa.ArrowInvalid as error:
+    except (pa.ArrowException, OSError) as error:
         file.close()
         raise ReadError("not a Parquet file, or one that is damaged or half written") from error
+
+
+def _open(uri: str) -> Any:
+    if (path := local_path(uri)) is None:
+        return open_remote(uri)
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ReadError("not a regular file")
+    return pa.OSFile(os.fsencode(path))
 
 
 class Cursor:
