@@ -1,0 +1,36 @@
+"""Objects on a black ground, turned, scaled and shifted at random."""
+
+from collections.abc import Collection
+
+import cv2
+import numpy as np
+
+from ...core.arrays import Bytes
+
+OBJECT_SIDE = 128
+SIDE = 256
+"""Of the ground. No move takes any part of an object off it."""
+SCALES = (0.7, 1.2)
+SHIFT = 18
+
+MOVES = {
+    "plain": (),
+    "rotated": ("rotate",),
+    "scaled": ("scale",),
+    "shifted": ("shift",),
+    "all three": ("rotate", "scale", "shift"),
+}
+
+
+def placed(grey: Bytes, moves: Collection[str] = (), seed: int = 0) -> Bytes:
+    """Put a picture of at most `OBJECT_SIDE` on the ground. One seed gives one of each move."""
+    random = np.random.default_rng(seed)
+    degrees, scale = random.uniform(0, 360), random.uniform(*SCALES)
+    shift = random.uniform(-SHIFT, SHIFT, 2)
+    # In whole pixels, so that a plain picture is not blurred.
+    centre = grey.shape[1] // 2, grey.shape[0] // 2
+    matrix = cv2.getRotationMatrix2D(
+        centre, degrees if "rotate" in moves else 0, scale if "scale" in moves else 1
+    )
+    matrix[:, 2] += np.subtract(SIDE // 2, centre) + (shift if "shift" in moves else 0)
+    return np.asarray(cv2.warpAffine(grey, matrix, (SIDE, SIDE)), np.uint8)

@@ -1,0 +1,116 @@
+"""A bag of SURF words for kinds of object, with and without an SVM."""
+
+from collections.abc import Mapping
+from itertools import product
+
+from ..classification import CrossValidation, cross_validate
+from ..figures import bar_chart, confusion_chart
+from ..report import Section
+from ..tables import Table
+from .data_sets import ETH_80
+from .study import Claim, Findings, Paper, beats, close_to, in_every_case
+from .trial import Trial
+
+_POINTS = ("detected", "dense")
+_CLASSIFIERS = {"knn": "1-NN", "svm": "SVM"}
+_ALL = "all classes"
+# Without the SVM, and with it.
+_TABLE_1 = {
+    "apple": (0.7268, 0.7340),
+    "car": (0.8024, 0.8235),
+    "cow": (0.7512, 0.7610),
+    "cup": (0.7390, 0.7758),
+    "dog": (0.7878, 0.7638),
+    "horse": (0.7390, 0.7420),
+    "pear": (0.7146, 0.8040),
+    "tomato": (0.7780, 0.7890),
+}
+_TOTALS = (0.7549, 0.7741)
+_MOST_CLASSES_CHARTED = 40
+
+
+def _run(trial: Trial) -> Findings:
+    # With a folder for each object there are several to a class.
+    folders = {(image.label, image.metadata.get("folder")) for image in trial.images}
+    group_by = "folder" if len(folders) >= 2 * len(trial.class_sizes) else None
+    specs = {points: f"surf-bow:points={points}" for points in _POINTS}
+    with trial.indexed(specs.values()) as searcher:
+        runs = {
+            f"{points}, {_CLASSIFIERS[classifier]}": cross_validate(
+                searcher, descriptor=specs[points], classifier=classifier, group_by=group_by
+            )
+            for points, classifier in product(_POINTS, _CLASSIFIERS)
+        }
+    first = next(iter(runs.values()))
+    labels = list(first.per_class)
+    published = {label: _TABLE_1.get(label.lower()) for label in labels if trial.data_set}
+    rows = [
+        [
+            label,
+            *(published.get(label) or (None, None)),
+            *(r.per_class[label] for r in runs.values()),
+        ]
+        for label in labels
+    ]
+    rows.append([_ALL, *_TOTALS, *(run.accuracy for run in runs.values())])
+    table = Table(
+        "results",
+        "Accuracy (the paper's Table 1)",
+        ["class", "paper, no SVM", "paper, SVM", *runs],
+        rows,
+        "The paper uses detected points, and does not say what it classifies with in place of the "
+        "SVM. Dense points are an addition.",
+        shaded=True,
+    )
+    apart = "Each object's folder stays within one fold."
+    protocol = {
+        "Method": "A histogram of 512 SURF words, whose codebook is fitted once, without labels. "
+        "The nearest neighbour and the SVM's kernel use chi-square.",
+        "Folds": f"{first.folds}, over {first.images:,} images. "
+        + (apart if group_by else "With no folder for each object, its views can be in several."),
+    }
+    if first.notes:
+        protocol["Notes"] = " ".join(first.notes)
+    shown = labels if len(first.labels) <= _MOST_CLASSES_CHARTED else []
+    series = {n: [*(run.per_class[c] for c in shown), run.accuracy] for n, run in runs.items()}
+    chart = bar_chart("accuracy", "Accuracy", [*shown, _ALL], series, "Accuracy")
+    claims = _claims(runs, bool(trial.data_set))
+    return Findings(protocol, table, claims, [chart], [_confusion(runs)] if shown else [])
+
+
+def _claims(runs: Mapping[str, CrossValidation], own_set: bool) -> list[Claim]:
+    totals = {name: run.accuracy for name, run in runs.items()}
+    without, with_svm = names = "detected, 1-NN", "detected, SVM"
+    claims = [beats("The SVM raises the accuracy", totals, [with_svm], [without])]
+    if not own_set:
+        return claims
+    before, after = (runs[name].per_class for name in names)
+    as_printed = {c: (after[c] > before[c]) == (c.lower() != "dog") for c in before}
+    return [
+        close_to("The totals of Table 1", totals, dict(zip(names, _TOTALS, strict=True))),
+        *claims,
+        in_every_case("It helps every class but the dog", as_printed, "classes"),
+    ]
+
+
+def _confusion(runs: Mapping[str, CrossValidation]) -> Section:
+    charts = [
+        confusion_chart(
+            f"confusion-{name.replace(', ', '-').lower()}",
+            name[0].upper() + name[1:],
+            run.labels,
+            run.confusion,
+            "Predicted class",
+            "True class",
+        )
+        for name, run in runs.items()
+    ]
+    return Section("Confusion", charts)
+
+
+PAPER = Paper(
+    "Image Retrieval Using Speeded Up Robust Feature: An Effort to Improvement",
+    "Sharma and Siddiqui, 2014",
+    [ETH_80],
+    _run,
+)
