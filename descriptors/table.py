@@ -31,6 +31,7 @@ DESCRIPTORS = {
     "qcvq": "lookalike.descriptors.learned.qcvq:QCVQ",
     "surf-bow": "lookalike.descriptors.learned.surf_bow:SurfWords",
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
+    "fisher": "lookalike.descriptors.learned.fisher:Fisher",
     "dinov2": "lookalike.descriptors.learned.neural:DINOv2",
     "huggingface": "lookalike.descriptors.learned.neural:HuggingFaceModel",
     "column": "lookalike.descriptors.learned.column:Column",
@@ -38,7 +39,7 @@ DESCRIPTORS = {
 
 SETS = {
     "default": {"covariance": 3, "hsv": 1, "thumbnail": 0},
-    "best": {"covariance": 3, "hsv": 1, "thumbnail": 0},
+    "best": {"covariance": 3, "fisher": 2, "hsv": 1, "thumbnail": 0},
 }
 """Names that stand for several descriptors, with their weights when fused. A thumbnail is there
 for finding duplicates, and would only blur a search."""

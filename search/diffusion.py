@@ -1,28 +1,129 @@
-"""Diffusion: reranking a shortlist by how its neighbour graph links each image to the query."""
+"""Diffusion: reranking a shortlist by how its neighbour graph links each image to the query.
+
+Each image is linked to its nearest few. The query's own nearest are given a score, which then
+spreads along the links, f ← y + α·S·f (Zhou et al., "Ranking on Data Manifolds", 2003), with the
+query outside the graph (Iscen et al., "Efficient Diffusion on Region Manifolds", 2017).
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Array, Floats
+from ..core.compiled import kernel
 
 SHORTLIST = 1000
 """The most candidates that one graph holds."""
 
+_SEEDS = 8
+_SEED_FALLOFF = 4.0
+_ONE_WAY = np.float32(0.2)
+"""What a link counts for when only one of its ends has the other as a neighbour."""
+_ALPHA = np.float32(0.98)
+_STEPS = 40
+_QUERIES_TOGETHER = 64
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    neighbours: int
+    falloff: float
+    """How much weaker a long link is than a short one."""
+
+
+_CLASSICAL, _NEURAL = _Tuning(14, 3.0), _Tuning(30, 1.0)
+
 
 def diffuse(from_queries: Floats, between: Floats, neural: bool) -> Floats:
-    """Return new (queries, images) distances, from 0 to 1.
+    """Return new (queries, images) distances, from 0 to 1. An identical image stays at 0.
 
     `from_queries` holds each query's distances to the shortlist, with inf for an image that is to
     take no part, and `between` the distances within the shortlist.
     """
+    distances = np.empty(from_queries.shape, np.float32)
+    if distances.size:
+        graph = _Graph(between, _NEURAL if neural else _CLASSICAL)
+        for start in range(0, len(distances), _QUERIES_TOGETHER):
+            rows = slice(start, start + _QUERIES_TOGETHER)
+            distances[rows] = _as_distances(graph.scores(from_queries[rows]), from_queries[rows])
+    return distances
+
+
+class _Graph:
+    """A shortlist's links, as α·S with S = D^−½ W D^−½."""
+
+    def __init__(self, between: Floats, tuning: _Tuning) -> None:
+        from scipy.sparse import csr_array
+
+        count = len(between)
+        # In a small collection, a full set of neighbours would reach across every group.
+        self._k = k = min(tuning.neighbours, max(2, round(count**0.5)), count - 1)
+        neighbours, lengths = _nearest(between, k, True)
+        self._widths = widths = _widths(lengths)
+        weights = _affinity(lengths, widths[:, None], widths[neighbours], tuning.falloff)
+        mutual = (neighbours[neighbours] == np.arange(count)[:, None, None]).any(axis=2)
+        weights *= np.where(mutual, np.float32(0.5), _ONE_WAY)
+        starts = k * np.arange(count + 1)
+        outward = csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
+        self._links = links = csr_array(outward + outward.T)
+        self._scale = scale = 1 / np.sqrt(links.sum(axis=1) + np.float32(1e-6))
+        links.data *= _ALPHA * np.repeat(scale, np.diff(links.indptr)) * scale[links.indices]
+
+    def scores(self, from_queries: Floats) -> Floats:
+        """Return how much of each query's score reaches each image."""
+        seeds, lengths = _nearest(from_queries, min(_SEEDS, max(1, self._k)), False)
+        strengths = _affinity(
+            lengths, _widths(lengths)[:, None], self._widths[seeds], _SEED_FALLOFF
+        )
+        sources = np.zeros(from_queries.shape[::-1], np.float32)
+        np.put_along_axis(sources, seeds.T, strengths.T, 0)
+        present = np.ascontiguousarray(np.isfinite(from_queries).T, np.float32)
+        scores = sources
+        for _ in range(_STEPS):
+            scores = self._links @ scores
+            scores += sources
+            scores *= present
+        # Scores settle in proportion to √degree, which would favour hubs whatever the query.
+        return scores.T * self._scale
+
+
+def _widths(lengths: Floats) -> Floats:
+    """Each image's own scale, so that dense and sparse regions link alike."""
+    finite = np.isfinite(lengths)
+    return lengths.sum(axis=1, where=finite) / finite.sum(axis=1, dtype=np.float32).clip(1)
+
+
+def _affinity(lengths: Floats, own: Floats, others: Floats, falloff: float) -> Floats:
+    # Among exact copies a width is 0, which would cut them off from the images around them.
+    spans = np.maximum(own * np.maximum(others, own / 4), np.float32(1e-30))
+    return np.exp(-np.float32(falloff) * np.square(lengths) / spans)
+
+
+def _as_distances(scores: Floats, from_queries: Floats) -> Floats:
+    """Put the images that were reached in 0…½ by score, and the rest in ½…1 by plain distance."""
+    top = scores.max(axis=1, keepdims=True) + np.float32(1e-30)
     present = np.isfinite(from_queries)
-    if len(between) < 3:
-        return from_queries.astype(np.float32)
-    width = np.sort(between, axis=1)[:, min(20 if neural else 10, len(between) - 1)].mean() or 1
-    links = np.exp(-4 * between / width) * (between.argsort(axis=1).argsort(axis=1) <= 15)
-    links = (links + links.T) / np.sqrt(np.outer(*2 * [(links + links.T).sum(axis=1)]))
-    seeds = np.exp(-4 * from_queries / width) * (from_queries.argsort(axis=1).argsort(axis=1) < 10)
-    scores = seeds
-    for _ in range(20):
-        scores = (seeds + 0.95 * scores @ links) * present
-    distances = np.where(from_queries == 0, 0, 1 / (1 + scores))
-    return np.where(present, distances, np.inf).astype(np.float32)
+    furthest = from_queries.max(axis=1, keepdims=True, where=present, initial=1e-30)
+    fall = np.log(top) - np.log(scores + np.float32(1e-30)) + np.float32(0.01)
+    distances = np.where(scores > 1e-30, fall / (fall + 1), 1 + from_queries / furthest) / 2
+    return np.where(from_queries == 0, np.float32(0), distances).astype(np.float32)
+
+
+@kernel
+def _nearest(distances: Floats, k: int, skip_diagonal: bool) -> tuple[Array, Floats]:
+    """Return the columns and values of each row's `k` smallest, the first of equals first."""
+    columns = np.zeros((len(distances), k), np.int32)
+    values = np.empty((len(distances), k), np.float32)
+    for row in range(len(distances) if k else 0):
+        line, places, kept, filled = distances[row], columns[row], values[row], 0
+        for column in range(len(line)):
+            value = line[column]
+            if (filled == k and value >= kept[k - 1]) or (skip_diagonal and column == row):
+                continue
+            filled = min(filled + 1, k)
+            place = filled - 1
+            while place and kept[place - 1] > value:
+                places[place], kept[place] = places[place - 1], kept[place - 1]
+                place -= 1
+            places[place], kept[place] = column, value
+    return columns, values

@@ -1,20 +1,36 @@
-"""Relevance feedback: one distance from several liked and unliked examples."""
+"""Relevance feedback: one distance from several liked and unliked examples.
+
+Relevance is interpolated between the examples by kernel ridge regression. Unlike a mean of their
+vectors, that works under any distance, lets the liked examples be of several kinds, and counts
+examples that resemble each other only once.
+"""
 
 import numpy as np
 
 from ..core.arrays import Floats
 
+# Barely below the 0 of an image far from every example. An unliked image lies beside what is
+# wanted, so a strong push would throw out its good neighbours too.
+_UNLIKED = -0.05
+_RIDGE = 0.05
+_NARROWEST = 0.4
+"""The kernel's least width, as a share of the candidates' mean distance from the liked examples."""
+
 
 def refine(from_liked: Floats, from_unliked: Floats, among: Floats) -> Floats:
-    """Return the (n,) distances of n candidates from what the examples have in common.
+    """Return the (n,) distances of n candidates, about 0.4 beside a liked example and 1 far away.
 
     Args:
         from_liked: (p, n) distances from the query and the liked examples.
         from_unliked: (m, n) distances from the unliked examples, of which there may be none.
         among: (p + m, p + m) distances among the examples, the liked ones first.
     """
-    width = among.mean() or 1
-    targets = np.repeat([1, -0.3], [len(from_liked), len(from_unliked)])
-    weights = np.linalg.solve(np.exp(-among / width) + 0.05 * np.eye(len(among)), targets)
-    relevance = weights @ np.exp(-np.vstack([from_liked, from_unliked]) / width)
-    return np.exp(-relevance).astype(np.float32)
+    spacing = among.sum(dtype=float) / max(1, np.count_nonzero(among))
+    reach = from_liked.sum(dtype=float) / max(1, from_liked.size)
+    width = max(spacing, _NARROWEST * reach) or 1.0
+    targets = np.repeat([1, _UNLIKED], [len(from_liked), len(from_unliked)])
+    # Not every distance gives a positive definite kernel, and a plain solve could then blow up.
+    eigenvalues, axes = np.linalg.eigh(np.exp(-among.astype(float) / width))
+    weights = axes @ (targets @ axes / (eigenvalues.clip(0) + _RIDGE))
+    likeness = np.exp(-np.vstack([from_liked, from_unliked], dtype=float) / width)
+    return np.exp(-(weights @ likeness)).astype(np.float32)

@@ -12,8 +12,6 @@ from ...core.pixels import Pixels
 from ..base import Descriptor
 
 MEASUREMENTS = 18
-APPEARANCE = 16
-"""The measurements before the last two, which say where a cell is."""
 
 _CELL = 4
 _WIDEST_RATIO = 4

@@ -1,0 +1,146 @@
+"""Grouping near-duplicates: each image asks the index for its nearest few, and checks them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.errors import require_range
+from ..core.threads import in_parallel
+from ..store.base import Filter
+from ..store.filters import Where
+from ..store.gallery import Gallery, Vectors
+from ..store.index import Index
+from .alignment import aligned_differences
+from .hits import Hit, Hits
+from .ranking import Ranking, best, each_row, rank
+from .scoring import Scorer
+
+THUMBNAIL = "thumbnail"
+
+# Constants, not statistics of the collection, which may hold nothing but copies.
+_ALIGNED_THRESHOLD = 0.02
+_CLASSICAL_THRESHOLD = 0.025
+_NEURAL_THRESHOLD = 0.15
+
+_NEIGHBOURS = 6
+_WIDER = 4
+_BATCH = 128
+
+
+def find_duplicates(
+    index: Index,
+    descriptors: str | Iterable[str] | None,
+    threshold: float | None,
+    where: Where | None,
+) -> list[Hits]:
+    """Return the groups, largest first. Each hit is within `threshold` of its group's first.
+
+    With no descriptors named, an index that has thumbnails is judged by them alone.
+    """
+    if threshold is not None:
+        require_range("The threshold", threshold, 0, 1)
+    if descriptors is None and THUMBNAIL in index.descriptors:
+        descriptors = [THUMBNAIL]
+    scorer = Scorer(index, descriptors)
+    copies = _Copies(scorer, threshold, index.filter(where))
+    grouped: set[str] = set()
+    groups = []
+    for page in scorer.scan(where=copies.where):
+        for suspects in in_parallel(copies.suspects, list(_batches(page, grouped))):
+            for key in suspects:
+                if key not in grouped and len((group := copies.group(key, grouped)).keys) > 1:
+                    grouped.update(group.keys)
+                    groups.append(_hits(index, group))
+    return sorted((hits for hits in groups if len(hits) > 1), key=lambda g: (-len(g), g.query))
+
+
+class _Copies:
+    """Finds the copies of indexed images."""
+
+    def __init__(self, scorer: Scorer, threshold: float | None, where: Filter | None) -> None:
+        self._scorer, self.where = scorer, where
+        self._aligns = scorer.descriptor == THUMBNAIL
+        usual = _NEURAL_THRESHOLD if scorer.neural else _CLASSICAL_THRESHOLD
+        usual = _ALIGNED_THRESHOLD if self._aligns else usual
+        self._threshold = usual if threshold is None else threshold
+
+    def suspects(self, images: Gallery) -> list[str]:
+        """Return those of the images that have a copy among their nearest few."""
+        nearest = self._nearest(images.vectors, _NEIGHBOURS)
+        found = self._scorer.fetch(list({key for keys in nearest for key in keys}))
+        rows = {key: row for row, key in enumerate(found.keys)}
+        suspects = []
+        for own, image, keys in zip(images.keys, each_row(images.vectors), nearest, strict=True):
+            others = [rows[key] for key in keys if key != own and key in rows]
+            differences = self._differences(image, [matrix[others] for matrix in found.vectors])
+            if (differences <= self._threshold).any():
+                suspects.append(own)
+        return suspects
+
+    def group(self, key: str, taken: set[str]) -> Ranking:
+        """Gather an image's copies around the most typical of them, leaving out those taken."""
+        group, vectors = self._around(key, taken)
+        if len(group.keys) < 3:
+            return group
+        mean = [matrix.mean(axis=0, keepdims=True) for matrix in vectors]
+        centre = best(group.keys, self._scorer.pairwise(mean, vectors)[0], 1).keys[0]
+        moved = group if centre == key else self._around(centre, taken)[0]
+        return moved if key in moved.keys and len(moved.keys) >= len(group.keys) else group
+
+    def _around(self, key: str, taken: set[str]) -> tuple[Ranking, Vectors]:
+        """Return an image and then its copies, looking further for as long as they keep coming."""
+        own = self._scorer.fetch([key])
+        if not own.keys:
+            return Ranking([], np.empty(0, np.float32)), own.vectors
+        limit = _WIDER * _NEIGHBOURS
+        while True:
+            nearest = self._nearest(own.vectors, limit)[0]
+            found = self._scorer.fetch([key, *(other for other in nearest if other != key)])
+            differences = self._differences(own.vectors, found.vectors)
+            close = differences <= self._threshold
+            if len(nearest) < limit or not close[limit // 2 :].any():
+                break
+            limit *= _WIDER
+        close &= np.array([other not in taken for other in found.keys], bool)
+        vectors = [matrix[close] for matrix in found.vectors]
+        return Ranking(list(compress(found.keys, close)), differences[close]), vectors
+
+    def _nearest(self, images: Vectors, limit: int) -> Sequence[list[str]]:
+        part, *others = self._scorer.parts
+        if others or not part.metric.space:
+            return [ranking.keys for ranking in rank(self._scorer, images, limit, self.where)]
+        answers = part.collection.nearest(
+            part.metric.space, images[0], limit, self.where, with_vectors=False
+        )
+        return [points.keys for points in answers]
+
+    def _differences(self, image: Vectors, others: Vectors) -> Floats:
+        if self._aligns:
+            return aligned_differences(image[0][0], others[0])
+        return np.mean(list(map(_relative_differences, image, others)), axis=0)
+
+
+def _relative_differences(vector: Floats, others: Floats) -> Floats:
+    """Σ |a − b| / Σ (|a| + |b|), which runs from 0 to 1 whatever a descriptor's units."""
+    sizes = np.abs(others).sum(axis=1) + np.abs(vector).sum() + np.float32(1e-30)
+    return np.abs(others - vector).sum(axis=1) / sizes
+
+
+def _batches(page: Gallery, grouped: set[str]) -> Iterator[Gallery]:
+    wanted = [row for row, key in enumerate(page.keys) if key not in grouped]
+    for start in range(0, len(wanted), _BATCH):
+        rows = wanted[start : start + _BATCH]
+        yield Gallery([page.keys[row] for row in rows], [m[rows] for m in page.vectors], [])
+
+
+def _hits(index: Index, group: Ranking) -> Hits:
+    payloads = index.collection(index.descriptors[0]).payloads(group.keys)
+    hits = [
+        Hit.from_payload(key, payloads[key], distance=distance)
+        for key, distance in zip(group.keys, group.distances.tolist(), strict=True)
+        if key in payloads
+    ]
+    hits[1:] = sorted(hits[1:], key=lambda hit: (hit.distance, hit.id))
+    return Hits(hits, hits[0].id if hits else "")
