@@ -63,6 +63,19 @@ def _halved(compare: Pairwise) -> Pairwise:
     return half
 
 
+def _one_from_zero(compare: Pairwise) -> Pairwise:
+    """Put a zero vector, which cannot be scaled, at distance 1 from every other vector."""
+
+    def mended(queries: Floats, gallery: Floats) -> Floats:
+        distances = compare(queries, gallery)
+        zero_queries, zero_gallery = ~queries.any(axis=1), ~gallery.any(axis=1)
+        if zero_queries.any() or zero_gallery.any():
+            distances[np.not_equal.outer(zero_queries, zero_gallery)] = 1
+        return distances
+
+    return mended
+
+
 def _epsilon(values: Values) -> float:
     # The papers' d1 adds 1 to counts. On histograms that is 1e-5 at a nominal 100,000 pixels.
     return 1e-5 if values == "histogram" else 1.0
@@ -92,18 +105,12 @@ def _braycurtis(values: Values, _fitted: Array) -> Metric:
 def _intersection(values: Values, _fitted: Array) -> Metric:
     # For vectors that sum to 1, 1 − Σ min(a, b) is half their Manhattan distance.
     space = spaces.MANHATTAN if values == "histogram" else None
-    return Metric(_halved(pairwise.absolute_differences), space, _unit_sum)
+    return Metric(_one_from_zero(_halved(pairwise.absolute_differences)), space, _unit_sum)
 
 
 def _cosine(values: Values, _fitted: Array) -> Metric:
-    def compare(queries: Floats, gallery: Floats) -> Floats:
-        # ½‖a − b‖² keeps its precision for near neighbours, where 1 − a·b cancels.
-        distances = _halved(pairwise.squared_differences)(queries, gallery)
-        empty_queries, empty_gallery = ~queries.any(axis=1), ~gallery.any(axis=1)
-        if empty_queries.any() or empty_gallery.any():
-            distances[np.not_equal.outer(empty_queries, empty_gallery)] = 1
-        return distances
-
+    # ½‖a − b‖² keeps its precision for near neighbours, where 1 − a·b cancels.
+    compare = _one_from_zero(_halved(pairwise.squared_differences))
     space = spaces.EUCLID if values == "unit" else Space("unit", "euclid", _unit_length, None)
     return Metric(compare, space, _unit_length)
 
@@ -118,12 +125,12 @@ def _whitened(space: str) -> Callable[[Values, Array], Metric]:
 
 def _unit_sum(vectors: Floats) -> Floats:
     totals = vectors.sum(axis=1, keepdims=True)
-    return vectors / np.where(totals > 0, totals, 1)
+    return vectors / np.where(totals > 0, totals, 1).astype(np.float32)
 
 
 def _unit_length(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
+    return vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)
 
 
 DISTANCES = {

@@ -13,8 +13,10 @@ _SINGULAR = 1e-9
 
 
 def fit_standardising(sample: Floats) -> Array:
-    """Return 1/σ per component, and 0 for a component that does not vary."""
+    """Return 1/σ per component, and 0 for a component that does not vary, unless none does."""
     spread = sample.std(axis=0, ddof=min(1, len(sample) - 1), dtype=np.float64)
+    if not spread.any():
+        return np.ones_like(spread)
     return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
 
 
