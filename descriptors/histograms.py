@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array, Bytes, Floats
-from ..core.compiled import kernel
+from ..core.compiled import inlined, kernel
 
 
 def code_histogram(codes: Bytes) -> Floats:
@@ -19,17 +19,23 @@ def shares(counts: Array) -> Floats:
 @kernel
 def count_codes(codes: Bytes, columns: int) -> Array:
     """Count each of the 256 values in the first `columns` columns of a C-contiguous array."""
-    # Neighbours often share a code. With one counter, each increment would wait for the last.
-    counts = np.zeros((8, 256), np.uint32)
-    for row in range(len(codes)):
-        line = codes[row]
+    return count_values(codes, columns, 256)
+
+
+@inlined
+def count_values(values: Array, columns: int, size: int) -> Array:
+    """Do as `count_codes` does, within a kernel, for unsigned values below `size`."""
+    # Neighbours often share a value. With one counter, each increment would wait for the last.
+    counts = np.zeros((8, size), np.uint32)
+    for row in range(len(values)):
+        line = values[row]
         for group in range(columns // 8):
             for lane in range(8):
                 counts[lane, line[np.uint64(8 * group + lane)]] += 1
-        for code in line[columns - columns % 8 : columns]:
-            counts[0, code] += 1
+        for value in line[columns - columns % 8 : columns]:
+            counts[0, value] += 1
     totals = counts[0]
     for lane in range(1, 8):
-        for code in range(256):
-            totals[code] += counts[lane, code]
+        for value in range(size):
+            totals[value] += counts[lane, value]
     return totals

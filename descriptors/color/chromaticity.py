@@ -12,6 +12,8 @@ from ...core.pixels import Pixels
 from ..base import Descriptor
 
 _GRID = 100
+# In thousandths, so that float32 holds every sum exactly.
+_XYZ = np.array([[607, 174, 200], [299, 587, 114], [0, 66, 1111]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,11 @@ def _diagram(rgb: Bytes) -> Array:
     """Count the pixels in each cell, by x and then y."""
     cells, grid = np.empty(len(rgb) // 3, np.uint16), np.float32(_GRID)
     for i in range(len(cells)):
-        r, g, b = rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]
-        black = (r | g | b) == 0
-        x = np.float32(np.int32(607 * r + 174 * g + 200 * b + black))
-        y = np.float32(np.int32(299 * r + 587 * g + 114 * b + black))
-        total = x + y + np.float32(np.int32(66 * g + 1111 * b + black))
+        r, g, b = np.float32(rgb[3 * i]), np.float32(rgb[3 * i + 1]), np.float32(rgb[3 * i + 2])
+        black = np.float32(r + g + b == np.float32(0))
+        x = _XYZ[0, 0] * r + _XYZ[0, 1] * g + _XYZ[0, 2] * b + black
+        y = _XYZ[1, 0] * r + _XYZ[1, 1] * g + _XYZ[1, 2] * b + black
+        total = x + y + _XYZ[2, 1] * g + _XYZ[2, 2] * b + black
         cells[i] = _GRID * np.int32(grid * x / total) + np.int32(grid * y / total)
     counts = np.zeros(_GRID * _GRID, np.uint32)
     for cell in cells:

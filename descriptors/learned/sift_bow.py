@@ -57,7 +57,7 @@ def dense_sift(grey: Bytes) -> Patches:
         if min(image.shape) < 4 * _CELL:
             break
         smooth = image if octave else cv2.GaussianBlur(image, (3, 3), 0)
-        cells = orientation_cells(smooth, _CELL, 8, True)
+        cells = orientation_cells(np.asarray(smooth, np.float32), _CELL, 8, True)
         tops, lefts = grid(cells.shape[0] - 4, cells.shape[1] - 4, limit, 1)
         corners, described = _patches(cells, tops.astype(np.intp), lefts.astype(np.intp))
         places.append((corners + np.float32(2)) * (_CELL << octave))

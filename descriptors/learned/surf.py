@@ -20,8 +20,8 @@ THRESHOLD = 4e-4
 
 _OCTAVES = 4
 _SECTORS = 72
-_DISC = np.float32([(a, b) for b in range(-6, 7) for a in range(-6, 7) if a * a + b * b <= 36]).T
-_DISC = np.ascontiguousarray(_DISC)
+_DISC = np.mgrid[-6:7, -6:7][::-1].reshape(2, -1)
+_DISC = np.ascontiguousarray(_DISC[:, (_DISC**2).sum(axis=0) <= 36], np.float32)
 _DISC_WEIGHTS = np.exp(-(_DISC**2).sum(axis=0) / np.float32(2 * 2.5**2))
 # The 20×20 samples of a descriptor, with the 25 of each cell together.
 _SQUARE = np.indices((20, 20), np.float32)[::-1] - np.float32(9.5)

@@ -11,6 +11,8 @@ from .visual_words import Patches, VisualWords, grid
 _DENSE_POINTS = {2.0: 700, 4.0: 500}
 """About how many patches are taken at each scale."""
 _FAINT = 0.5
+# From x, y and scale to x, y and half-width.
+_TO_PLACE = np.array([1, 1, 6], np.float32)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class SurfWords(VisualWords):
     def patches(self, grey: Bytes) -> Patches:
         sums = surf.integral(grey)
         points = dense_points(*grey.shape) if self.points == "dense" else surf.detect(sums)
-        return points[:, :3] * np.float32([1, 1, 6]), surf.describe_points(sums, points, _FAINT)
+        return points[:, :3] * _TO_PLACE, surf.describe_points(sums, points, _FAINT)
 
 
 def dense_points(rows: int, columns: int) -> Floats:

@@ -24,7 +24,7 @@ Patches = tuple[Floats, Floats]
 _GATHERED = 200
 # Brightness, red against green, and yellow against blue. The weights make a clear change of hue
 # count about as much as a change of structure.
-_OPPONENTS = np.float32([[1, 1, 1], [4, -4, 0], [2, 2, -4]]).T / np.float32(3 * 255)
+_OPPONENTS = np.array([[1, 1, 1], [4, -4, 0], [2, 2, -4]], np.float32).T / np.float32(3 * 255)
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class VisualWords(FittedDescriptor):
         if not len(vectors):
             # A picture without detail is one blank patch.
             rows, columns = pixels.shape
-            places = np.float32([[columns / 2, rows / 2, max(rows, columns)]])
+            places = np.array([[columns / 2, rows / 2, max(rows, columns)]], np.float32)
             vectors = np.zeros((1, vectors.shape[1]), np.float32)
         if self.color:
             colors = _mean_colors(cv2.integral(pixels.rgb), places)
-            return np.hstack([vectors, colors @ _OPPONENTS])
+            return np.hstack([vectors, colors @ _OPPONENTS], dtype=np.float32)
         return vectors
 
     def gather(self, pixels: Pixels) -> Array:
@@ -82,7 +82,8 @@ def grid(rows: float, columns: float, limit: int, finest: float) -> tuple[Array,
     The points are no closer than `finest`. The limit bounds the cost of a picture of any size.
     """
     step = max(finest, (rows * columns / limit) ** 0.5, max(rows, columns) / limit)
-    return tuple(np.arange(side % step / 2, side + 1e-6, step) for side in (rows, columns))
+    ys, xs = (np.arange(side % step / 2, side + 1e-6, step) for side in (rows, columns))
+    return ys, xs
 
 
 @kernel

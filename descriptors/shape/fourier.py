@@ -61,6 +61,6 @@ def _outline(grey: Bytes) -> Array:
     return max(contours, key=cv2.contourArea).astype(np.float64).view(complex).ravel()
 
 
-def _border_median(image: Bytes) -> int:
+def _border_median(image: Array) -> int:
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     return int(np.sort(border, kind="stable")[len(border) // 2])

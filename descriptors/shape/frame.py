@@ -58,14 +58,15 @@ def sample_density(grey: Bytes, nodes: Floats, spacing: float) -> Floats:
     # In squared pixels of `image`, the blur that is still wanted. Interpolation supplies 1/6.
     variance = (spacing * abs(axis) / 2) ** 2 - 1 / 6
     while True:
-        image = cv2.copyMakeBorder(image, *[_MARGIN] * 4, cv2.BORDER_CONSTANT)
+        image = cv2.copyMakeBorder(image, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
         image, centre = image.astype(np.float32, copy=False), centre + _MARGIN * (1 + 1j)
         if variance < 1.5:
             break
         image, centre, axis, variance = cv2.pyrDown(image), centre / 2, axis / 2, (variance - 1) / 4
     if variance > 0.1:
         image = cv2.GaussianBlur(image, (7, 7), math.sqrt(variance))
-    return _interpolate(image, nodes, centre, axis, abs(frame.axis) ** 2 / frame.mass)
+    gain = abs(frame.axis) ** 2 / frame.mass
+    return _interpolate(np.asarray(image, np.float32), nodes, centre, axis, gain)
 
 
 @kernel

@@ -1,14 +1,16 @@
 """Histograms of gradient orientation over a grid of cells, from which HOG and SIFT are made."""
 
+import math
+
 import numpy as np
 
 from ...core.arrays import Array, Floats
 from ...core.compiled import inlined, summing_kernel
 
-_ZERO, _QUARTER, _HALF, _ONE = np.float32([0, 0.25, 0.5, 1])
+_ZERO, _QUARTER, _HALF, _ONE = map(np.float32, (0, 0.25, 0.5, 1))
 _TINY = np.float32(1e-20)
 # atan(t) / 2π on 0…1 as an odd polynomial, good to a hundredth of a degree.
-_A1, _A3, _A5, _A7 = np.float32(np.array([0.999215, -0.321182, 0.146277, -0.038993]) / (2 * np.pi))
+_A1, _A3, _A5, _A7 = (np.float32(a / math.tau) for a in (0.999215, -0.321182, 0.146277, -0.038993))
 
 
 @inlined

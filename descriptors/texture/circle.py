@@ -26,9 +26,9 @@ def _reaches(
     near: int, beside: int, below: int, far: int, centre: int, weights: tuple[np.float32, ...]
 ) -> bool:
     # Whole differences from the centre are weighted, so that a flat patch ties exactly.
-    total = weights[0] * np.float32(np.int32(near) - np.int32(centre))
-    total += weights[1] * np.float32(np.int32(np.int32(beside + below) - 2 * np.int32(centre)))
-    return bool(total + weights[2] * np.float32(np.int32(far) - np.int32(centre)) >= 0)
+    own = np.float32(centre)
+    total = weights[0] * (np.float32(near) - own) + weights[2] * (np.float32(far) - own)
+    return bool(total + weights[1] * (np.float32(beside + below) - (own + own)) >= np.float32(0))
 
 
 @kernel

@@ -12,9 +12,9 @@ from ...core.pixels import Pixels
 from ..base import Descriptor
 from .halving import Taps, deal, filter_across, filter_down, size_and_spread
 
-FREQUENCY = 0.35
+_FREQUENCY = 0.35
 """Cycles per pixel, at the finest scale."""
-SIGMA = 1.6
+_SIGMA = 1.6
 """The envelope's width in pixels, which makes the band one octave wide."""
 
 _REACH = 5
@@ -24,9 +24,9 @@ _DIRECTIONS = 6
 def _wave(degrees: int) -> tuple[Taps, Taps]:
     """Return the even and the odd filter along an axis at this angle to the wave."""
     offsets = np.arange(-_REACH, _REACH + 1)
-    envelope = np.exp(-(offsets**2) / (2 * SIGMA**2))
+    envelope = np.exp(-(offsets**2) / (2 * _SIGMA**2))
     envelope /= envelope.sum()
-    wave = envelope * np.exp(2j * np.pi * FREQUENCY * np.cos(np.radians(degrees)) * offsets)
+    wave = envelope * np.exp(2j * np.pi * _FREQUENCY * np.cos(np.radians(degrees)) * offsets)
     if degrees < 45:
         # With one of its two factors summing to zero, no filter responds to plain brightness.
         wave -= envelope * wave.sum()

@@ -9,8 +9,10 @@ from ...core.compiled import kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
+from ..histograms import count_values
 from .window import at_least
 
+_OFFSETS = ((0, 1), (1, 1), (1, 0), (1, -1))
 _STATISTICS = 8
 
 
@@ -39,64 +41,55 @@ class GLCM(Descriptor):
 
     @property
     def size(self) -> int:
-        return 4 * _STATISTICS
+        return len(_OFFSETS) * _STATISTICS
 
     def describe(self, pixels: Pixels) -> Floats:
         grey = at_least(pixels.grey, self.step + 1)
-        return _statistics(_cooccurrences(grey, self.levels, self.step)).ravel()
+        binned = _binned(grey, self.levels)
+        counts = (_pairs(binned, self.levels, y * self.step, x * self.step) for y, x in _OFFSETS)
+        return np.array([_statistics(matrix) for matrix in counts], np.float32).ravel()
 
 
 @kernel
-def _cooccurrences(grey: Bytes, levels: int, step: int) -> Array:
-    """Return the (4, levels, levels) counts of ordered pairs."""
-    rows, columns = grey.shape
+def _binned(grey: Bytes, levels: int) -> Bytes:
     flat, binned = grey.reshape(-1), np.empty(grey.size, np.uint8)
     for i in range(len(flat)):
-        binned[i] = np.uint16(flat[i] * levels) >> 8
-    # Neighbours often make the same pair. With one counter, each increment would wait for the last.
-    counts = np.zeros((4, 4, levels * levels), np.uint32)
-    pairs = np.empty(grey.size, np.uint16)
-    for direction, (down, across) in enumerate(((0, step), (step, step), (step, 0), (step, -step))):
-        left = max(0, -across)
-        first, second = binned[left:], binned[down * columns + left + across :]
-        for i in range(len(second)):
-            pairs[i] = first[i] * levels + second[i]
-        lanes, width = counts[direction], columns - abs(across)
-        for row in range(rows - down):
-            line = pairs[row * columns : row * columns + width]
-            for group in range(width // 4):
-                for lane in range(4):
-                    lanes[lane, line[np.uint64(4 * group + lane)]] += 1
-            for pair in line[width - width % 4 :]:
-                lanes[0, pair] += 1
-        for pair in range(levels * levels):
-            lanes[0, pair] += lanes[1, pair] + lanes[2, pair] + lanes[3, pair]
-    return counts[:, 0].copy().reshape(4, levels, levels)
+        binned[i] = np.uint16(flat[i] * np.uint16(levels)) >> 8
+    return binned.reshape(grey.shape)
 
 
 @kernel
-def _statistics(cooccurrences: Array) -> Floats:
-    statistics = np.empty((len(cooccurrences), _STATISTICS), np.float32)
-    for direction, counts in enumerate(cooccurrences):
-        total = float(counts.sum())
-        contrast = gaps = closeness = squares = entropy = sums = level_squares = 0.0
-        for i in range(len(counts)):
-            for j in range(i + 1):
-                # The cells (i, j) and (j, i) of the symmetric matrix are taken together.
-                count = counts[i, j] + counts[j, i] if i > j else counts[i, i]
-                if count:
-                    share = count / total
-                    cell = share / 2 if i > j else share
-                    contrast += share * (i - j) ** 2
-                    gaps += share * (i - j)
-                    closeness += share / (1 + (i - j) ** 2)
-                    squares += share * cell
-                    entropy -= share * np.log(cell)
-                    sums += share * (i + j) / 2
-                    level_squares += share * (i * i + j * j) / 2
-        variance = max(level_squares - sums * sums, 0.0)
-        correlation = 1 - contrast / (2 * variance) if variance else 1.0
-        row = statistics[direction]
-        row[0], row[1], row[2], row[3] = contrast, gaps, closeness, np.sqrt(squares)
-        row[4], row[5], row[6], row[7] = correlation, sums, np.sqrt(variance), entropy
-    return statistics
+def _pairs(binned: Bytes, levels: int, down: int, across: int) -> Array:
+    """Return the (levels, levels) counts of the ordered pairs at one offset."""
+    rows, columns = binned.shape
+    first = binned.reshape(-1)[max(0, -across) :]
+    second = first[down * columns + across :]
+    pairs = np.empty((rows - down, columns), np.uint16)
+    flat = pairs.reshape(-1)
+    for i in range(len(flat) - abs(across)):
+        flat[i] = first[i] * levels + second[i]
+    return count_values(pairs, columns - abs(across), levels * levels).reshape(levels, levels)
+
+
+@kernel
+def _statistics(counts: Array) -> tuple[float, ...]:
+    total = float(counts.sum())
+    contrast = gaps = closeness = squares = entropy = mean = mean_square = 0.0
+    for i in range(len(counts)):
+        for j in range(i + 1):
+            # The cells (i, j) and (j, i) of the symmetric matrix are taken together.
+            count = counts[i, j] + counts[j, i] if i > j else counts[i, i]
+            if count:
+                share = count / total
+                cell = share / 2 if i > j else share
+                contrast += share * (i - j) ** 2
+                gaps += share * (i - j)
+                closeness += share / (1 + (i - j) ** 2)
+                squares += share * cell
+                entropy -= share * np.log(cell)
+                mean += share * (i + j) / 2
+                mean_square += share * (i * i + j * j) / 2
+    variance = max(mean_square - mean * mean, 0.0)
+    correlation = 1 - contrast / (2 * variance) if variance else 1.0
+    energy, deviation = np.sqrt(squares), np.sqrt(variance)
+    return contrast, gaps, closeness, energy, correlation, mean, deviation, entropy

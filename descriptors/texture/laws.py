@@ -12,7 +12,7 @@ from ..base import Descriptor
 from .window import at_least
 
 _WINDOW = 15
-_TWO, _FOUR, _SIX = np.float32([2, 4, 6])
+_TWO, _FOUR, _SIX = map(np.float32, (2, 4, 6))
 _PAIRS = tuple(indices[1:] for indices in np.triu_indices(4))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...core.arrays import Bytes, Floats
+from ...core.arrays import Array, Bytes, Floats
 from ...core.compiled import kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
@@ -50,7 +50,7 @@ class LECoP(Descriptor):
         return np.concatenate([shares(counts) for counts in parts])
 
 
-def _binned(plane: Bytes, levels: int, bins: int) -> np.ndarray:
+def _binned(plane: Bytes, levels: int, bins: int) -> Array:
     counts = count_codes(plane, plane.shape[1])[:levels]
     return np.bincount(np.arange(levels) * bins // levels, counts, bins)
 

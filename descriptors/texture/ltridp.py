@@ -38,10 +38,10 @@ class LTriDP(Descriptor):
 
 @kernel
 def _nearer(before: int, own: int, after: int, centre: int) -> bool:
-    # The difference of the two sums of squares factors as 2·(own − centre)·excess, so its sign
+    # The difference of the two sums of squares is 2·(own − centre)·(outer − inner), so its sign
     # needs no product, and 16 bits are enough.
-    excess = np.int16(before + after - own - centre)
-    return bool(((own <= centre) | (excess >= 0)) & ((own >= centre) | (excess <= 0)))
+    outer, inner = np.uint16(before + after), np.uint16(own + centre)
+    return bool(((own <= centre) | (outer >= inner)) & ((own >= centre) | (outer <= inner)))
 
 
 @kernel

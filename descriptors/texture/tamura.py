@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...core.arrays import Bytes, Floats
+from ...core.arrays import Array, Bytes, Floats
 from ...core.compiled import kernel
 from ...core.pixels import Pixels
 from ..base import Descriptor
@@ -42,7 +42,7 @@ class Tamura(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         grey = at_least(pixels.grey, 3)
-        padded = cv2.copyMakeBorder(grey, *[_WIDEST] * 4, cv2.BORDER_REFLECT)
+        padded = cv2.copyMakeBorder(grey, _WIDEST, _WIDEST, _WIDEST, _WIDEST, cv2.BORDER_REFLECT)
         coarseness = _coarseness(np.asarray(padded, np.uint8)) / _WIDEST
         directions = count_codes(_directions(grey), grey.shape[1] - 2)[:_DIRECTIONS]
         parts = [coarseness, _contrast(grey) / 128], directions / max(directions.sum(), 1)
@@ -59,22 +59,12 @@ def _contrast(grey: Bytes) -> float:
 @kernel
 def _coarseness(padded: Bytes) -> float:
     rows, columns, width = len(padded) - 2 * _WIDEST, padded.shape[1] - 2 * _WIDEST, padded.shape[1]
-    # Each square's sum is kept at its top left corner, and made from four of half its side.
-    sums, wider = padded.reshape(-1).astype(np.int32), np.empty(padded.size, np.int32)
-    # The greatest difference so far, with its scale in the three lowest bits: the widest wins ties.
+    sums, spare = padded.reshape(-1).astype(np.int32), np.empty(padded.size, np.int32)
     best = np.zeros(rows * width - 2 * _WIDEST, np.int32)
     for scale in range(1, _SCALES + 1):
-        half, side = 1 << scale - 1, 1 << scale
-        beside, below, across = sums[half:], sums[half * width :], sums[half * width + half :]
-        for i in range(len(sums) - (side - 1) * (width + 1)):
-            wider[i] = sums[i] + beside[i] + below[i] + across[i]
-        sums, wider = wider, sums
-        origin, weight = _WIDEST * (width + 1), 8 << 2 * (_SCALES - scale)
-        right, left = sums[origin - half * width :], sums[origin - half * width - side :]
-        lower, upper = sums[origin - half :], sums[origin - half - side * width :]
-        for i in range(len(best)):
-            gap = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
-            best[i] = max(best[i], np.int32(gap * weight + scale))
+        _double(sums, width, 1 << scale - 1, spare)
+        sums, spare = spare, sums
+        _keep_best(sums, width, scale, best)
     total = 0
     for row in range(rows):
         line = best[row * width :]
@@ -84,13 +74,34 @@ def _coarseness(padded: Bytes) -> float:
 
 
 @kernel
+def _double(sums: Array, width: int, side: int, doubled: Array) -> None:
+    """From the sums of squares of `side`, each at its top left corner, make those of twice that."""
+    beside, below, across = sums[side:], sums[side * width :], sums[side * width + side :]
+    for i in range(len(across)):
+        doubled[i] = sums[i] + beside[i] + below[i] + across[i]
+    doubled[len(across) :] = 0
+
+
+@kernel
+def _keep_best(sums: Array, width: int, scale: int, best: Array) -> None:
+    """Keep each pixel's greatest difference, with its scale in three low bits to settle ties."""
+    side, origin = 1 << scale, _WIDEST * (width + 1)
+    right, left = sums[origin - side // 2 * width :], sums[origin - side // 2 * width - side :]
+    lower, upper = sums[origin - side // 2 :], sums[origin - side // 2 - side * width :]
+    weight = np.int32(8 * (_WIDEST // side) ** 2)
+    for i in range(len(best)):
+        gap = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
+        best[i] = max(best[i], np.int32(gap * weight + scale))
+
+
+@kernel
 def _directions(grey: Bytes) -> Bytes:
     """Return each window's bin, clockwise from a gradient to the right, or 16 where it is faint."""
     codes, flat = empty_codes(grey, 1)
     centres, r1, r2, r3, r4, r5, r6, r7, r8 = windows(grey)
     for x in range(len(centres)):
-        dx = np.float32(np.int16(r8[x] + r1[x] + r2[x] - r6[x] - r5[x] - r4[x]))
-        dy = np.float32(np.int16(r4[x] + r3[x] + r2[x] - r6[x] - r7[x] - r8[x]))
+        dx = np.float32(r8[x] + r1[x] + r2[x]) - np.float32(r6[x] + r5[x] + r4[x])
+        dy = np.float32(r4[x] + r3[x] + r2[x]) - np.float32(r6[x] + r7[x] + r8[x])
         nearest = np.int32(turns(dx, dy) * np.float32(2 * _DIRECTIONS) + np.float32(0.5))
         clear = abs(dx) + abs(dy) >= np.float32(2 * _FAINTEST)
         flat[0, x] = nearest & _DIRECTIONS - 1 if clear else _DIRECTIONS

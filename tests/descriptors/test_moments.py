@@ -118,7 +118,7 @@ def test_zernike_agrees_with_mahotas():
     theirs = mahotas.features.zernike_moments(image, abs(frame.axis), degree=12)
     square = np.abs(moment_square(image, "zernike", 12))
     indices = [(n, m) for n in range(13) for m in range(n % 2, n + 1, 2)]
-    ours = [square[(n - m) // 2, m] * np.sqrt((n + 1) / np.pi) for n, m in indices]
+    ours = np.array([square[(n - m) // 2, m] * np.sqrt((n + 1) / np.pi) for n, m in indices])
     # It scales the brightness within the disc to 1, rather than all of it.
     assert ours * (theirs[0] / ours[0]) == pytest.approx(theirs, abs=0.01)
     assert Moments().size == len(theirs)

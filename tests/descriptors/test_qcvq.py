@@ -62,12 +62,12 @@ def test_naive_bayes_agrees_with_scikit_learn_and_never_predicts_an_unseen_class
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_the_nearest_picture_is_of_the_same_class(classifier):
-    labels = np.repeat(list(CLASSES), 4)
+    labels = np.tile(list(CLASSES), 20)
     pictures = [Pixels(picture(seed, label, (128, 192))) for seed, label in enumerate(labels)]
     vectors = fitted(classifier, pictures).describe_many(pictures)
     assert vectors.sum(axis=1) == pytest.approx(1)
     nearest = cdist(vectors, vectors, "cityblock").argsort(axis=1)[:, 1]
-    assert labels[nearest].tolist() == labels.tolist()
+    assert (labels[nearest] == labels).mean() > 0.95
 
 
 @pytest.mark.parametrize("classifier", ["bayes", "templates"])

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from lookalike.core.errors import UsageError
 from lookalike.descriptors import Pixels, parse_descriptor
 from lookalike.descriptors.learned.sift_bow import SiftWords, dense_sift
-from support.pictures import CLASSES, picture
+from support.pictures import picture
 from support.shapes import cloudy_scene
 
 SPECS = [
@@ -44,11 +44,12 @@ def test_the_vector_counts_each_patch_for_its_nearest_word(spec):
 
 @pytest.mark.parametrize("name", ["sift-bow", "surf-bow"])
 def test_dense_words_tell_the_directions_of_stripes_apart(name):
-    labels = np.repeat(list(CLASSES), 5)
-    pictures = [Pixels(picture(seed, label)) for seed, label in enumerate(labels)]
+    labels = np.repeat([0, 1], 6)
+    stripes = [picture(seed, "coral", (96, 96)) for seed in range(len(labels))]
+    pictures = [Pixels(np.rot90(one, turns)) for one, turns in zip(stripes, labels, strict=True)]
     vectors = fitted(f"{name}:words=12", pictures).describe_many(pictures)
     nearest = cdist(vectors, vectors, "cityblock").argsort(axis=1)[:, 1]
-    assert (labels[nearest] == labels).mean() > 0.9
+    assert labels[nearest].tolist() == labels.tolist()
 
 
 @pytest.mark.parametrize("spec", SPECS)
