@@ -106,6 +106,8 @@ def line_chart(
         for key, (x, y) in zip(keys, series.values(), strict=True):
             marker = "o" if len(x) < 4 else ""
             axes.plot(x, y, color=key.colour, dashes=key.dashes, marker=marker, clip_on=False)
+        for number, line in enumerate(axes.lines):
+            line.set_gid(f"series-{number}-{name}")
         if all(float(value).is_integer() for x, _ in series.values() for value in x):
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         axes.set(xlabel=x_label, ylabel=y_label, xmargin=0)
@@ -160,7 +162,7 @@ def confusion_chart(
         axes.set_yticks(range(count), names, size=size)
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.spines[:].set_visible(True)
-        for row, column in np.argwhere(shares >= 0.005) if numbered else ():
+        for row, column in np.argwhere(shares > 0.005) if numbered else ():
             axes.text(column, row, f"{100 * shares[row, column]:.0f}", ha="center", va="center")
 
     note = "Each row in per cent." if numbered else "A stronger tint is a larger share of the row."

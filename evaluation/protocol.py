@@ -76,6 +76,6 @@ class Protocol:
         if self.depth:
             text = f"The top {self.depth:,} of a search of the store, reranked by exact distance"
         if self.weights:
-            weights = ", ".join(f"{spec} {weight:g}" for spec, weight in self.weights.items())
-            text += f" (weights: {weights})"
+            weights = ", ".join(f"{spec} {weight:.3g}" for spec, weight in self.weights.items())
+            text += f" (fused as {weights})"
         return f"{text}, then by {self.rerank}." if self.rerank else f"{text}."

@@ -60,6 +60,8 @@ class WholeRanker:
         # The kernels rearrange the gallery for each block, which a few queries would not repay.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
         """How many queries to rank at once."""
+        if self._between is not None:
+            self.block = SHORTLIST // 2  # Each block builds the graph anew.
 
     def __call__(self, rows: slice, queries: Vectors) -> Array:
         distances = self._distances(rows, queries)

@@ -110,8 +110,6 @@ def evaluate(
         run = Run(task, depth or None, bool(rerank), at, sorted({*usual, *at}), writer, bar)
         rows = [row for scorers in families for row in run.score(scorers)]
 
-    if weights is not None and not isinstance(weights, Mapping):
-        weights = dict(zip(specs, weights, strict=True))
     protocol = Protocol(
         images=len(gallery),
         classes=len(np.setdiff1d(gallery.labels, [NONE])),
@@ -124,7 +122,7 @@ def evaluate(
         include_self=include_self,
         group_by=task.coder.group_by,
         rerank=rerank,
-        weights={spec: float(weight) for spec, weight in weights.items()} if weights else None,
+        weights=_shares(families[0][0]),
         where=_spelt(where),
         query_where=_spelt(query_where),
         query_set=query_set,
@@ -150,6 +148,11 @@ def _scorers(
         [Scorer(index, [spec], name) for name in named or index.collection(spec).info.distances]
         for spec in specs
     ]
+
+
+def _shares(scorer: Scorer) -> dict[str, float] | None:
+    shares = {part.collection.spec: part.factor * part.statistics().spread for part in scorer.parts}
+    return shares if len(shares) > 1 else None
 
 
 def _checked_cutoffs(at: int | Iterable[int], depth: int | None) -> list[int]:

@@ -13,7 +13,7 @@ from .census import NONE
 from .figures import Chart, bar_chart, confusion_chart, line_chart
 from .measures import RECALL_LEVELS
 from .report import Facts, Part, Section, Strips, write_page
-from .scores import Example, Score, Scores
+from .scores import Example, Score, Scores, natural_order
 from .tables import Table
 
 _MOST_CLASSES = 120
@@ -24,11 +24,17 @@ _MOST_CONFUSIONS = 12
 def write_report(scores: Scores, folder: str | os.PathLike[str]) -> Path:
     """Write the page and its files, and return the page."""
     protocol, best = scores.protocol, scores.best
-    sections = [
-        Section("Protocol", [Facts(protocol.describe())]),
-        Section("Scores", _scores(scores)),
-        Section("Curves", _curves(scores)),
-    ]
+    queries = f"{protocol.queries:,} {'query' if protocol.queries == 1 else 'queries'}"
+    verb = "is best, with" if len(scores) > 1 else "has"
+    lead = f"{best.name} {verb} {protocol.map_name} {best.map:.3f} over {queries}."
+    sections = [Section("Protocol", [Facts(protocol.describe())]), *score_sections(scores)]
+    return write_page(folder, "Retrieval evaluation", lead, sections)
+
+
+def score_sections(scores: Scores) -> list[Section]:
+    """Everything that a report shows after the protocol."""
+    best = scores.best
+    sections = [Section("Scores", _scores(scores)), Section("Curves", _curves(scores))]
     if best.per_class:
         tables = [score_tables.per_class(scores, best)]
         tables += [score_tables.class_by_row(scores)] if len(scores) > 1 else []
@@ -36,12 +42,7 @@ def write_report(scores: Scores, folder: str | os.PathLike[str]) -> Path:
     sections.append(_queries(best))
     if len(scores) > 1:
         sections.append(Section("Significance", [score_tables.comparisons(scores)]))
-    sections.append(Section("All figures", [score_tables.all_measures(scores)]))
-    lead = (
-        f"{best.name} scores {'best, with ' * (len(scores) > 1)}{protocol.map_name} {best.map:.3f}"
-        f" over {protocol.queries:,} {'query' if protocol.queries == 1 else 'queries'}."
-    )
-    return write_page(folder, "Retrieval evaluation", lead, sections)
+    return [*sections, Section("All measures", [score_tables.all_measures(scores)])]
 
 
 def _scores(scores: Scores) -> list[Part]:
@@ -95,7 +96,7 @@ def _confusion(row: Score) -> Section:
 
     # Those with the commonest mistakes come first, in case there is no room for all.
     codes = list(dict.fromkeys([*(c for m in mistakes for c in m[:2]), *labels[labels != NONE]]))
-    shown = sorted(codes[:_MOST_CLASSES], key=lambda code: classes[code])
+    shown = sorted(codes[:_MOST_CLASSES], key=lambda code: natural_order(classes[code]))
     counts = np.array([[pairs[asked, found] for found in shown] for asked in shown])
     others = [totals[asked] for asked in shown] - counts.sum(axis=1)
     chart = confusion_chart(
@@ -108,7 +109,7 @@ def _confusion(row: Score) -> Section:
     )
     rows = [[classes[a], classes[b], n, n / totals[a]] for a, b, n in mistakes[:_MOST_CONFUSIONS]]
     table = Table("confusions", "Commonest mistakes", ["query", "hit", "hits", "share"], rows)
-    text = f"The classes of each query's first {hits.shape[1]} hits, under {row.name}."
+    text = f"The labels among each query's first {hits.shape[1]} hits, under {row.name}."
     if len(shown) < len(codes):
         text += f" The matrix has the {len(shown)} most confused of {len(codes):,} classes."
     return Section("Confusion", [chart, table] if rows else [chart], text)

@@ -2,40 +2,41 @@
 
 from collections.abc import Sequence
 
-from .scores import Means, Score, Scores
+from .scores import CURVES, Means, Score, Scores
 from .tables import Cell, Figures, Table
 
-_CURVES = {"precision": "P", "recall": "R", "f_score": "F"}
+_MOST_ACROSS = 6
 _MOST_CUTOFFS_SHOWN = 3
 
 
 def summary(scores: Scores) -> Table:
     """The main measures of each row, with its interval and its test against the best row."""
-    measures = [_main_measures(scores, row) for row in scores]
-    header = ["descriptor", "distance", *measures[0], "95% interval"]
+    name, others = scores.protocol.map_name, [_other_measures(row) for row in scores]
+    tested = len(scores) > 1
+    header = ["descriptor", "distance", name, "95% interval", *["p"] * tested, *others[0]]
     rows: list[list[Cell]] = [
-        [row.descriptor, row.distance, *values.values(), _span(row.interval())]
-        for row, values in zip(scores, measures, strict=True)
+        [row.descriptor, row.distance, row.map, _span(row.interval())]
+        + [None if p is None else _p_value(p)] * tested
+        + list(values.values())
+        for row, p, values in zip(scores, scores.against_best(), others, strict=True)
     ]
-    note = f"The interval is that of {scores.protocol.map_name}."
-    if len(scores) > 1:
-        header.append("p")
-        for row, p in zip(rows, scores.against_best(), strict=True):
-            row.append(None if p is None else _p_value(p))
-        note += " p is from a paired t-test against the best row, with Holm's correction."
-    bold = _largest(rows, range(2, 2 + len(measures[0])))
+    note = f"p: a paired t-test of {name} against the best row, with Holm's correction." * tested
+    bold = _largest(rows, [header.index(measure) for measure in (name, *others[0])])
     return Table("summary", "Summary", header, rows, note, bold=bold)
 
 
 def by_distance(scores: Scores) -> Table:
-    """mAP with a row for each descriptor and a column for each distance."""
-    values = {(row.descriptor, row.distance): row.map for row in scores}
-    descriptors, distances = (list(dict.fromkeys(names)) for names in zip(*values, strict=True))
-    rows = [[each, *(values.get((each, other)) for other in distances)] for each in descriptors]
-    best = descriptors.index(scores.best.descriptor), 1 + distances.index(scores.best.distance)
+    """mAP for each descriptor and distance. Many distances go down the side, not across."""
+    down, across = "descriptor", "distance"
+    distances = len({row.distance for row in scores})
+    if distances > max(_MOST_ACROSS, len({row.descriptor for row in scores})):
+        down, across = across, down
+    values = {(getattr(row, down), getattr(row, across)): row.map for row in scores}
+    sides, tops = (list(dict.fromkeys(names)) for names in zip(*values, strict=True))
+    rows = [[side, *(values.get((side, top)) for top in tops)] for side in sides]
+    best = sides.index(getattr(scores.best, down)), 1 + tops.index(getattr(scores.best, across))
     title = f"{scores.protocol.map_name} by descriptor and distance"
-    header = ["descriptor", *distances]
-    return Table("descriptor-by-distance", title, header, rows, bold=[best], shaded=True)
+    return Table("descriptor-by-distance", title, [down, *tops], rows, bold=[best], shaded=True)
 
 
 def all_measures(scores: Scores) -> Table:
@@ -48,7 +49,7 @@ def all_measures(scores: Scores) -> Table:
             "map": row.map,
             **dict(zip(("map_low", "map_high"), row.interval(), strict=True)),
             "mean_precision_1_to_10": row.mean_precision_1_to_10,
-            **{f"{name}@{k}": v for name in _CURVES for k, v in getattr(row, name).items()},
+            **{f"{name}@{k}": v for name in CURVES for k, v in getattr(row, name).items()},
         }
         for row in scores
     ]
@@ -59,11 +60,12 @@ def all_measures(scores: Scores) -> Table:
 def per_class(scores: Scores, row: Score | None = None) -> Table:
     """The main measures class by class, for one row or else for all."""
     rows = [
-        [each.descriptor, each.distance, label, m.queries, *_main_measures(scores, m).values()]
+        [each.descriptor, each.distance, label, m.queries, m.map, *_other_measures(m).values()]
         for each in ([row] if row else scores)
         for label, m in each.per_class.items()
     ]
-    header = ["descriptor", "distance", "class", "queries", *_main_measures(scores, scores[0])]
+    header = ["descriptor", "distance", "class", "queries", scores.protocol.map_name]
+    header += _other_measures(scores[0])
     if row:
         header, rows = header[2:], [cells[2:] for cells in rows]
     title = f"Each class under {row.name}" if row else "Each class"
@@ -95,17 +97,16 @@ def comparisons(scores: Scores) -> Table:
     return Table("comparisons", title, ["better", "worse", "by", "95% interval", "p"], rows, note)
 
 
-def _main_measures(scores: Scores, means: Means) -> dict[str, float | None]:
+def _other_measures(means: Means) -> dict[str, float]:
     at = list(means.precision)
     if len(at) > _MOST_CUTOFFS_SHOWN:
         at = [10] if 10 in at else at[-1:]
-    curves = {f"{p}@{k}": getattr(means, name)[k] for name, p in _CURVES.items() for k in at}
+    curves = {f"{name[0].upper()}@{k}": getattr(means, name)[k] for name in CURVES for k in at}
     first_ten = means.mean_precision_1_to_10
-    mean = {} if first_ten is None else {"mean P@1..10": first_ten}
-    return {**curves, **mean, scores.protocol.map_name: means.map}
+    return curves if first_ten is None else {"mean P@1..10": first_ten, **curves}
 
 
-def _largest(rows: Sequence[Sequence[Cell]], columns: range) -> set[tuple[int, int]]:
+def _largest(rows: Sequence[Sequence[Cell]], columns: Sequence[int]) -> set[tuple[int, int]]:
     most = {c: max(float(row[c] or 0) for row in rows) for c in columns if len(rows) > 1}
     return {(number, c) for number, row in enumerate(rows) for c in most if row[c] == most[c]}
 

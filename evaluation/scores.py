@@ -1,6 +1,7 @@
 """What an evaluation returns."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     import pyarrow
 
     from .tables import Table
+
+CURVES = ("precision", "recall", "f_score")
+"""The measures that have a value at each cut-off."""
 
 TOP = 10
 """How many of each query's hits are kept, for examples and the confusion matrix."""
@@ -52,8 +56,7 @@ class Means:
     def to_json(self) -> dict[str, Any]:
         """The form that the command line prints."""
         means = {name: getattr(self, name) for name in Means.__annotations__}
-        curves = ("precision", "recall", "f_score")
-        return means | {name: {str(k): v for k, v in means[name].items()} for name in curves}
+        return means | {name: {str(k): v for k, v in means[name].items()} for name in CURVES}
 
 
 @dataclass(frozen=True)
@@ -69,24 +72,20 @@ class PerQuery:
     hit_labels: Array
     """Likewise for its first ten hits."""
 
-    @cached_property
-    def values(self) -> dict[str, Array]:
-        """Each measure by name: `map`, `mean_precision_1_to_10`, `precision@10` and so on."""
-        found, relevant = self.measures.found.T, self.measures.relevant
-        values = {"map": self.measures.average_precision}
-        for k, hits in zip(self.cutoffs, found, strict=True):
-            values[f"precision@{k}"] = hits / float(k)
-            values[f"recall@{k}"] = hits / relevant
-            values[f"f_score@{k}"] = 2 * hits / (relevant + float(k))
-        if 10 in self.cutoffs:
-            first_ten = [values[f"precision@{k}"] for k in range(1, 11)]
-            values["mean_precision_1_to_10"] = np.mean(first_ten, axis=0)
-        return values
-
     def __getitem__(self, measure: str) -> Array:
-        if measure not in self.values:
-            raise unknown("measure", measure, self.values)
-        return self.values[measure]
+        """Return one of `map`, `mean_precision_1_to_10`, `precision@10`, `recall@10` and so on."""
+        if measure == "map":
+            return self.measures.average_precision
+        if measure == "mean_precision_1_to_10" and 10 in self.cutoffs:
+            return (self.measures.found[:, :10] / np.arange(1, 11)).mean(axis=1)
+        curves = {f"{name}@{k}": (name, k) for name in CURVES for k in self.cutoffs}
+        if measure not in curves:
+            raise unknown("measure", measure, ["map", *curves])
+        name, k = curves[measure]
+        found, relevant = self.measures.found[:, self.cutoffs.index(k)], self.measures.relevant
+        if name == "precision":
+            return found / float(k)
+        return found / relevant if name == "recall" else 2 * found / (relevant + float(k))
 
     def means(self, at: Sequence[int], groups: Array | None = None) -> list[Means]:
         """Average over all queries, or within each of the groups numbered from 0."""
@@ -101,7 +100,7 @@ class PerQuery:
             return [dict(zip(at, row, strict=True)) for row in rows]
 
         first_ten = mean("mean_precision_1_to_10") if 10 in self.cutoffs else [None] * len(counts)
-        all_curves = map(curves, ("precision", "recall", "f_score"))
+        all_curves = map(curves, CURVES)
         return list(map(Means, counts.tolist(), mean("map"), first_ten, *all_curves))
 
 
@@ -126,7 +125,7 @@ class Score(Means):
         codes, groups = np.unique(self.per_query.labels, return_inverse=True)
         means = zip(codes.tolist(), self.per_query.means(list(self.precision), groups), strict=True)
         named = {self.per_query.classes[code]: each for code, each in means if code != NONE}
-        return dict(sorted(named.items()))
+        return {label: named[label] for label in sorted(named, key=natural_order)}
 
     def interval(self, measure: str = "map") -> tuple[float, float]:
         """The 95% confidence interval of a measure, such as `map` or `precision@10`."""
@@ -136,7 +135,7 @@ class Score(Means):
         means = super().to_json()
         names = [name for name in ("map", "mean_precision_1_to_10") if means[name] is not None]
         intervals: dict[str, Any] = {name: list(self.interval(name)) for name in names}
-        for name in ("precision", "recall", "f_score"):
+        for name in CURVES:
             intervals[name] = {k: list(self.interval(f"{name}@{k}")) for k in means[name]}
         return {
             "descriptor": self.descriptor,
@@ -214,3 +213,8 @@ class Scores(list[Score]):
 
     def _repr_html_(self) -> str:
         return self.table().to_html()
+
+
+def natural_order(label: str) -> list[str]:
+    """A key that sorts D2 before D10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", label)]

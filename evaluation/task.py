@@ -141,6 +141,3 @@ def _why_no_queries(relevance: Relevance, group_by: str | None) -> str:
     if group_by:
         return f"No query shares its label with an image of another {group_by}."
     return "No query shares its label with another image, so there is nothing to find."
-
-
-_metadata_key = metadata_key

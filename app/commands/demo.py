@@ -72,12 +72,13 @@ def _evaluate(searcher: "Searcher", folder: Path) -> Path | None:
     say()
     say("3. Evaluating each descriptor, and all of them fused, as a search has them")
     try:
-        alone = evaluate(searcher)
+        scores = evaluate(searcher)
     except NothingToEvaluateError:
         say("Skipped: that needs two images with one label. Put each class in a folder of its own.")
         return None
-    fused = evaluate(searcher, fuse=True) if len(searcher.snapshot().descriptors) > 1 else []
-    scores = Scores([*alone, *fused], alone.protocol)
+    if len(searcher.snapshot().descriptors) > 1:
+        fused = evaluate(searcher, fuse=True)
+        scores = Scores([*scores, *fused], fused.protocol)
     print_scores(scores)
     return scores.write_report(folder)
 
