@@ -14,6 +14,7 @@ from ...core.distances import suitable_distances
 from ...core.entries import Entry, Region
 from ...core.errors import ImageError, ReadError, UsageError, unknown
 from ...descriptors.specs import split_names
+from ...descriptors.table import usual_weights
 from ...store.index import Index
 from ..options import numbers
 from . import schemas
@@ -90,6 +91,7 @@ def search(
 def overview(service: Served) -> schemas.Overview:
     """Describe the index."""
     index = service.index()
+    collections = map(index.collection, index.descriptors)
     return schemas.Overview(
         name=index.catalog.name,
         revision=index.catalog.revision,
@@ -97,10 +99,13 @@ def overview(service: Served) -> schemas.Overview:
         descriptors=[
             schemas.Descriptor(
                 name=collection.spec,
+                weight=weight,
                 distances=suitable_distances(collection.descriptor.values),
                 prepared=collection.info.distances,
             )
-            for collection in map(index.collection, index.descriptors)
+            for collection, weight in zip(
+                collections, usual_weights(index.descriptors), strict=True
+            )
         ],
         fields=sorted(index.catalog.fields),
         max_upload_bytes=MAX_UPLOAD_BYTES,

@@ -89,6 +89,7 @@ class Descriptor(BaseModel):
     """One of the index's descriptors."""
 
     name: str
+    weight: float = Field(description="Its share in a search that chooses none. It may be 0.")
     distances: list[str] = Field(description="All that suit it.")
     prepared: list[str] = Field(description="Those it was indexed for. The first is its default.")
 

@@ -48,7 +48,9 @@ export function duplicatesView(index) {
     try {
       const range = { offset: (page - 1) * PER_PAGE, limit: PER_PAGE };
       const answer = await get("duplicates", range, signal);
-      if (drawn !== (drawn = JSON.stringify([page, answer]))) draw(answer);
+      const text = JSON.stringify([page, answer]);
+      if (text !== drawn) draw(answer);
+      drawn = text;
       if (!answer.pending) return;
       await pause(1);
       if (!signal.aborted && content.isConnected) load();
@@ -61,7 +63,7 @@ export function duplicatesView(index) {
 
   function update(parameters) {
     document.title = "Duplicates · Lookalike";
-    const wanted = Math.max(parseInt(parameters.get("duplicates")) || 1, 1);
+    const wanted = Math.max(parseInt(parameters.get("duplicates"), 10) || 1, 1);
     if (wanted !== page) {
       content.closest("main").focus();
       scrollTo(0, 0);

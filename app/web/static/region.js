@@ -88,6 +88,11 @@ export function regionPicker(source, [width, height], onChoose) {
     else draw([clamp(x + dx, 0, width - w), clamp(y + dy, 0, height - tall), w, tall]);
   }
 
+  function show(shown) {
+    chosen = shown;
+    draw(shown);
+  }
+
   const keys = h("p.quiet.keys", { "aria-hidden": "true" }, KEYS);
-  return { element: h("div", {}, element, keys), show: (shown) => draw((chosen = shown)) };
+  return { element: h("div", {}, element, keys), show };
 }

@@ -26,7 +26,8 @@ export function resultList(index, query, marks, prefix) {
       fill(content, hits.length ? grid(hits.map(result)) : none);
       return hits;
     } catch (error) {
-      if (!signal.aborted) fill(content, failure("Cannot search", error, retry));
+      const mayPass = error.status !== 400;
+      if (!signal.aborted) fill(content, failure("Cannot search", error, mayPass && retry));
       return null;
     } finally {
       if (!signal.aborted) content.ariaBusy = false;

@@ -11,6 +11,14 @@ export const readSettings = (parameters, prefix) =>
 export const prefixed = (settings, prefix) =>
   Object.fromEntries(NAMES.map((name) => [prefix + name, settings[name]]));
 
+function weightsByName(descriptors, settings) {
+  const named = settings.descriptors[0]?.split(",");
+  const given = settings.weights[0]?.split(",").map(Number);
+  const pairs =
+    named?.map((name) => [name, 1]) ?? descriptors.map(({ name, usual }) => [name, usual]);
+  return new Map(pairs.map(([name, otherwise], i) => [name, given?.[i] ?? otherwise]));
+}
+
 function descriptorControl(descriptor) {
   const { name } = descriptor;
   const used = h("input", { type: "checkbox" });
@@ -18,13 +26,13 @@ function descriptorControl(descriptor) {
   const weight = h("input", {
     type: "range",
     min: 0.1,
-    max: 3,
+    max: 5,
     step: 0.1,
     "aria-label": `Weight of ${name}`,
     oninput: () => fill(shown, `×${weight.valueAsNumber.toFixed(1)}`),
   });
   const element = h("div.descriptor", {}, h("label", {}, used, name), weight, shown);
-  return { ...descriptor, used, weight, element };
+  return { ...descriptor, usual: descriptor.weight, used, weight, element };
 }
 
 /** Conditions that the query itself meets, which also show how a filter is written. */
@@ -70,9 +78,12 @@ export function settingsForm(index, query, prefix, onChange) {
   function submit() {
     const chosen = descriptors.filter(({ used }) => used.checked);
     const weights = chosen.map(({ weight }) => weight.valueAsNumber);
+    const changed = descriptors.some(
+      ({ used, weight, usual }) => (used.checked ? weight.valueAsNumber : 0) !== usual,
+    );
     onChange({
-      descriptors: chosen.length < descriptors.length && chosen.map(({ name }) => name).join(),
-      weights: chosen.length > 1 && weights.some((weight) => weight !== 1) && weights.join(),
+      descriptors: changed && chosen.map(({ name }) => name).join(),
+      weights: changed && chosen.length > 1 && weights.join(),
       distance: chosen.every((each) => each.distances.includes(distance.value)) && distance.value,
       where: where.value.match(/(?:"[^"]*"|[^;])+/g)?.map((condition) => condition.trim()),
       rerank: diffusion.checked && "diffusion",
@@ -80,14 +91,14 @@ export function settingsForm(index, query, prefix, onChange) {
   }
 
   function show(settings) {
-    const names = settings.descriptors[0]?.split(",") ?? descriptors.map(({ name }) => name);
-    const weights = settings.weights[0]?.split(",") ?? [];
-    const chosen = descriptors.filter(({ name }) => names.includes(name));
-    for (const { name, used, weight } of descriptors) {
+    const weights = weightsByName(descriptors, settings);
+    const chosen = descriptors.filter(({ name }) => weights.get(name));
+    const names = chosen.map(({ name }) => name);
+    for (const { name, usual, used, weight } of descriptors) {
       used.checked = names.includes(name);
       used.disabled = used.checked && chosen.length === 1;
       weight.disabled = !used.checked || chosen.length === 1;
-      weight.value = weights[names.indexOf(name)] ?? 1;
+      weight.value = (chosen.length > 1 && weights.get(name)) || usual || 1;
       weight.dispatchEvent(new Event("input"));
     }
     const own = [...new Set(chosen.map(({ prepared }) => prepared[0]))].join(" + ");

@@ -18,10 +18,10 @@ from support.pictures import labelled_folder
 def servers():
     with ExitStack() as stack:
 
-        def serve(store, token=None):
+        def serve(store, name="images", token=None):
             """Serve a store, and return a client for it."""
             listener = stack.enter_context(listen("127.0.0.1", 0, token))
-            server = http_server(create_app(store, token=token))
+            server = http_server(create_app(store, name, token))
             thread = threading.Thread(target=server.run, args=([listener],))
             client = httpx.Client(base_url=url_of(listener), timeout=120, trust_env=False)
             thread.start()
@@ -48,14 +48,14 @@ def build():
 
 
 @pytest.fixture(scope="session")
-def photos(tmp_path_factory):
+def album(tmp_path_factory):
     """Three labels of 24 pictures, each 64 × 48."""
-    return labelled_folder(tmp_path_factory.mktemp("photos"), per_class=24)
+    return labelled_folder(tmp_path_factory.mktemp("album"), per_class=24)
 
 
 @pytest.fixture(scope="session")
-def store(build, photos, tmp_path_factory):
-    return build(photos, tmp_path_factory.mktemp("store"))
+def store(build, album, tmp_path_factory):
+    return build(album, tmp_path_factory.mktemp("store"))
 
 
 @pytest.fixture(scope="session")

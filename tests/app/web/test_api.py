@@ -37,11 +37,11 @@ def settled(client, path, **params):
     ],
     ids=lambda fields: "+".join(fields) or "plain",
 )
-def test_search_answers_as_the_command_does(client, store, photos, tmp_path, monkeypatch, fields):
+def test_search_answers_as_the_command_does(client, store, album, tmp_path, monkeypatch, fields):
     monkeypatch.chdir(tmp_path)
     query = save_picture(tmp_path / "query.jpg", 99)
     fields = {
-        name: [str(photos / each) for each in value] if name.endswith("like") else value
+        name: [str(album / each) for each in value] if name.endswith("like") else value
         for name, value in fields.items()
     }
     options = [
@@ -56,10 +56,10 @@ def test_search_answers_as_the_command_does(client, store, photos, tmp_path, mon
     assert schemas.Hits(**answer).hits
 
 
-def test_an_indexed_image_is_searched_by_id_or_key(client, photos):
-    by_id = client.post("/api/search", data={"id": str(photos / "sky/3.png")}).json()
+def test_an_indexed_image_is_searched_by_id_or_key(client, album):
+    by_id = client.post("/api/search", data={"id": str(album / "sky/3.png")}).json()
     first = by_id["hits"][0]
-    assert (first["id"], first["distance"]) == (str(photos / "sky/3.png"), 0)
+    assert (first["id"], first["distance"]) == (str(album / "sky/3.png"), 0)
     assert client.post("/api/search", data={"id": first["key"]}).json() == by_id
 
 
@@ -80,8 +80,8 @@ def test_an_indexed_image_is_searched_by_id_or_key(client, photos):
         ({"rerank": "magic"}, "diffusion"),
     ],
 )
-def test_a_wrong_search_is_told_its_cause(client, photos, fields, cause):
-    files = {"image": ("mine.png", (photos / "sky/0.png").read_bytes())}
+def test_a_wrong_search_is_told_its_cause(client, album, fields, cause):
+    files = {"image": ("mine.png", (album / "sky/0.png").read_bytes())}
     answer = client.post("/api/search", files=files, data=fields)
     assert answer.status_code == 400
     assert cause in answer.json()["detail"]
@@ -89,8 +89,8 @@ def test_a_wrong_search_is_told_its_cause(client, photos, fields, cause):
 
 @pytest.mark.parametrize("path", ["/api/search", "/api/preview"])
 @pytest.mark.parametrize("kept", [0, 4, 2000])
-def test_a_broken_upload_is_named(client, photos, path, kept):
-    data = (photos / "sky/0.png").read_bytes()[:kept]
+def test_a_broken_upload_is_named(client, album, path, kept):
+    data = (album / "sky/0.png").read_bytes()[:kept]
     answer = client.post(path, files={"image": ("mine.png", data)})
     assert answer.status_code == 400
     assert answer.json()["detail"].startswith("Cannot read mine.png: ")
@@ -105,7 +105,7 @@ def test_a_preview_is_upright_and_a_jpeg(client):
         assert (answer["size"], shown.size, shown.format) == ([800, 1600], (384, 768), "JPEG")
 
 
-def test_pages_hold_each_image_of_a_label_once(client, photos):
+def test_pages_hold_each_image_of_a_label_once(client, album):
     ids, start = [], {}
     while True:
         page = client.get("/api/images", params={"label": "moss", "limit": 7, **start}).json()
@@ -113,7 +113,7 @@ def test_pages_hold_each_image_of_a_label_once(client, photos):
         if not page["next"]:
             break
         start = {"start": page["next"]}
-    assert sorted(ids) == sorted(map(str, photos.glob("moss/*")))
+    assert sorted(ids) == sorted(map(str, album.glob("moss/*")))
 
 
 def test_labels_are_counted_filed_and_found(build, serve, tmp_path):
@@ -142,9 +142,9 @@ def test_duplicates_come_a_page_at_a_time(copies_client):
     assert names == {frozenset([f"{n}.png", f"{n} copy.png"]) for n in range(1, 15)}
 
 
-def test_a_search_neither_counts_nor_scans(client, photos, monkeypatch):
+def test_a_search_neither_counts_nor_scans(client, album, monkeypatch):
     def search():
-        return client.post("/api/search", files={"image": (photos / "sky/0.png").read_bytes()})
+        return client.post("/api/search", files={"image": (album / "sky/0.png").read_bytes()})
 
     expected = search().json()
     for method in ("count", "page"):
@@ -162,34 +162,35 @@ def test_the_schema_is_valid_and_the_reference_covers_it(client):
     assert "://" not in page
 
 
-def test_the_server_is_ready_once_there_is_an_index(build, serve, photos, tmp_path):
+def test_the_server_is_ready_once_there_is_an_index(build, serve, album, tmp_path):
     client = serve(tmp_path / "store")
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
-    answer = client.post("/api/search", files={"image": (photos / "sky/0.png").read_bytes()})
+    answer = client.post("/api/search", files={"image": (album / "sky/0.png").read_bytes()})
     assert answer.status_code == 503
     assert "lookalike index" in answer.json()["detail"]
     assert not (tmp_path / "store").exists()
 
-    build(photos / "sky", tmp_path / "store")
+    build(album / "sky", tmp_path / "store")
     assert client.get("/readyz").status_code == 200
     assert client.get("/api/index").json()["images"] == 24
 
 
-def test_changes_and_a_rebuild_show_without_a_restart(build, serve, photos, tmp_path):
-    folder = shutil.copytree(photos / "sky", tmp_path / "in/sky").parent
-    client = serve(build(folder, tmp_path / "store"))
+def test_changes_and_a_rebuild_show_without_a_restart(place, serve, album, tmp_path):
+    folder = shutil.copytree(album / "sky", tmp_path / "in/sky").parent
+    place.index(folder)
+    client = serve(place.store, place.name)
     assert settled(client, "/api/labels")["total"] == 1
 
     new = save_picture(folder / "moss/new.png", 1, "moss")
     for name in ("0.png", "1.png"):
         (folder / "sky" / name).unlink()
-    build(folder, tmp_path / "store")
+    place.reindex()
     hits = client.post("/api/search", files={"image": new.read_bytes()}).json()["hits"]
     assert hits[0]["id"] == str(new)
     assert client.post("/api/search", data={"id": str(folder / "sky/0.png")}).status_code == 404
     assert client.get("/api/index").json()["images"] == 23
     assert [each["images"] for each in settled(client, "/api/labels")["labels"]] == [1, 22]
 
-    build(folder, tmp_path / "store", descriptors="hsv", rebuild=True)
+    place.reindex(descriptors="hsv", rebuild=True)
     assert [each["name"] for each in client.get("/api/index").json()["descriptors"]] == ["hsv"]
     assert client.post("/api/search", data={"id": str(new)}).json()["hits"][0]["id"] == str(new)

@@ -64,12 +64,12 @@ def test_a_token_guards_all_but_the_probes(client, serve, store):
 
 
 @pytest.mark.parametrize("field", ["id", "like", "unlike", "image", "descriptors"])
-def test_a_path_or_url_in_a_request_is_never_opened(client, photos, tmp_path, field):
+def test_a_path_or_url_in_a_request_is_never_opened(client, album, tmp_path, field):
     private = save_picture(tmp_path / "private.png", 1)
     with socket.create_server(("127.0.0.1", 0)) as bystander:
         url = f"http://127.0.0.1:{bystander.getsockname()[1]}/a.png"
         for name in (str(private), private.as_uri(), os.path.relpath(private), url, "\0"):
-            query = {} if field == "image" else {"id": str(photos / "sky/0.png")}
+            query = {} if field == "image" else {"id": str(album / "sky/0.png")}
             value = f"neural:model={name}" if field == "descriptors" else name
             assert client.post("/api/search", data=query | {field: value}).status_code in (400, 404)
         bystander.setblocking(False)
@@ -77,8 +77,13 @@ def test_a_path_or_url_in_a_request_is_never_opened(client, photos, tmp_path, fi
             bystander.accept()
 
 
-def test_an_upload_s_name_is_only_a_name(client, photos):
-    files = {"image": (str(photos / "sky/0.png"), (photos / "moss/0.png").read_bytes())}
+def test_an_id_is_not_resolved_as_a_path(client, album, tmp_path):
+    (tmp_path / "link.png").symlink_to(album / "sky/0.png")
+    assert client.post("/api/search", data={"id": str(tmp_path / "link.png")}).status_code == 404
+
+
+def test_an_upload_s_name_is_only_a_name(client, album):
+    files = {"image": (str(album / "sky/0.png"), (album / "moss/0.png").read_bytes())}
     assert client.post("/api/search", files=files).json()["hits"][0]["label"] == "moss"
 
 

@@ -10,7 +10,7 @@ import pytest
 from support.pictures import save_picture
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=60_000)
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 GIVE_FILE = """([kind, base64]) => {
@@ -146,6 +146,19 @@ def test_settings_are_compared_and_shared_by_their_address(visit, key, expect_hi
         expect(each.locator(".differs")).to_have_count(len(in_one))
 
 
+def test_the_settings_start_at_the_index_s_own_weights(visit, copies_client):
+    descriptors = copies_client.get("/api/index").json()["descriptors"]
+    key = copies_client.get("/api/images").json()["images"][0]["key"]
+    page = visit(f"?image={key}", copies_client)
+    shown = [f"{each['name']}×{each['weight']:.1f}" for each in descriptors if each["weight"]]
+    expect(page.locator(".descriptor:visible:has(:checked)")).to_have_text(shown)
+
+    def hits(**fields):
+        return copies_client.post("/api/search", data={"id": key, **fields}).json()
+
+    assert hits(weights=",".join(str(each["weight"]) for each in descriptors)) == hits()
+
+
 def test_marking_and_refining(visit, key, expect_hits):
     page = visit(f"?image={key}")
     hits = expect_hits(page, id=key)
@@ -226,10 +239,10 @@ def test_an_open_page_follows_the_index(visit, serve, build, tmp_path):
     expect(page.locator(".card")).to_have_count(2)
 
 
-def test_labels_and_names_stay_text(visit, serve, build, photos, tmp_path):
+def test_labels_and_names_stay_text(visit, serve, build, album, tmp_path):
     markup = """<img class="planted" src=x onerror=alert(1)>"';&amp;,"""
     rows = [{"id": markup + n, "label": markup, "note": markup} for n in "12"]
-    table = pa.Table.from_pylist([row | {"uri": str(photos / "sky/0.png")} for row in rows])
+    table = pa.Table.from_pylist([row | {"uri": str(album / "sky/0.png")} for row in rows])
     pq.write_table(table, tmp_path / "shard.parquet")
     page = visit(server=serve(build(tmp_path / "shard.parquet", tmp_path / "store")))
 

@@ -42,11 +42,11 @@ def test_connections_do_not_hold_small_answers_back():
 
 
 def test_sixteen_clients_get_no_errors_while_another_process_rebuilds(
-    build, serve, photos, tmp_path
+    build, serve, album, tmp_path
 ):
-    folder = shutil.copytree(photos / "sky", tmp_path / "in/sky").parent
+    folder = shutil.copytree(album / "sky", tmp_path / "in/sky").parent
     client = serve(build(folder, tmp_path / "store"))
-    shutil.copytree(photos / "moss", folder / "moss")
+    shutil.copytree(album / "moss", folder / "moss")
     query = (folder / "sky/0.png").read_bytes()
     indexing = start("reindex", "--rebuild", "--workers", 1, "--store", tmp_path / "store")
 
