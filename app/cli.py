@@ -10,7 +10,16 @@ from typing import Annotated
 import typer
 
 from ..core.errors import LookalikeError, UsageError
-from .commands import indexing, inspecting, searching, serve
+from .commands import (
+    classifying,
+    demo,
+    evaluating,
+    indexing,
+    inspecting,
+    reproducing,
+    searching,
+    serve,
+)
 from .console import WarningPrinter, say, warn
 
 app = typer.Typer(
@@ -24,11 +33,15 @@ app = typer.Typer(
 )
 
 for command in (
+    demo.demo,
     indexing.index,
     indexing.reindex,
     searching.search,
     searching.duplicates,
     serve.serve,
+    evaluating.evaluate,
+    classifying.classify,
+    reproducing.reproduce,
     inspecting.info,
     inspecting.descriptors,
     indexing.manifest,

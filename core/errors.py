@@ -32,6 +32,10 @@ class StoreError(LookalikeError):
     """The store is unreachable, or refused or failed a request."""
 
 
+class NoCollectionError(StoreError):
+    """The store lacks a collection, which was dropped or never created."""
+
+
 class NoIndexError(StoreError):
     """Nothing has been indexed under this name."""
 

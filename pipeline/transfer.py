@@ -160,7 +160,7 @@ def _is_export(uri: str) -> bool:
 
     try:
         shard = open_shard(uri)
-    except ReadError:
+    except (ReadError, OSError):
         return False
     metadata, columns = shard.schema_arrow.metadata or {}, shard.schema_arrow.names
     shard.close(force=True)

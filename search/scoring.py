@@ -10,6 +10,7 @@ from ..core.arrays import Array, Floats
 from ..core.distances import Metric
 from ..core.errors import UsageError
 from ..core.threads import in_parallel
+from ..descriptors.table import usual_weights
 from ..store.base import Fields, Filter
 from ..store.collection import Collection
 from ..store.gallery import Gallery, Vectors, fetch_gallery, scan_galleries
@@ -28,8 +29,10 @@ class Part:
     collection: Collection
     distance: str
     metric: Metric
+    share: float
+    """Its weight, of a total of 1."""
     factor: float
-    """What its distances are multiplied by: its weight over their spread, or 1 if it is alone."""
+    """What its distances are multiplied by: its share over their spread, or 1 if it is alone."""
     statistics: Callable[[], Statistics]
 
     def estimate(self, scores: Array) -> Array:
@@ -62,7 +65,7 @@ class Scorer:
             measure = partial(measure_statistics, collection, metric)
             statistics = partial(index.remember, ("statistics", spec, name), measure)
             factor = share / statistics().spread if len(shares) > 1 else 1.0
-            self.parts.append(Part(collection, name, metric, factor, statistics))
+            self.parts.append(Part(collection, name, metric, share, factor, statistics))
 
     @property
     def descriptor(self) -> str:
@@ -120,12 +123,13 @@ class Scorer:
 
 
 def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str, float]:
+    usual = usual_weights(specs)
     if isinstance(weights, Mapping):
         named = {spec: weight for name, weight in weights.items() for spec in index.specs([name])}
         if strays := named.keys() - set(specs):
             raise UsageError(f"There is a weight for {min(strays)}, which is not being searched.")
-        weights = [named.get(spec, 1.0) for spec in specs]
-    given = np.ones(len(specs)) if weights is None else np.asarray(weights, float)
+        weights = [named.get(spec, weight) for spec, weight in zip(specs, usual, strict=True)]
+    given = np.asarray(usual if weights is None else weights, float)
     if given.shape != (len(specs),):
         raise UsageError(f"Give one weight for each of {', '.join(specs)}, not {given.size}.")
     if not (np.isfinite(given).all() and given.min() >= 0 and given.max() > 0):

@@ -1,12 +1,13 @@
 """The way into an index."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Self, get_args
 
 from ..core.arrays import Floats
 from ..core.decoding import ImageLike
 from ..core.entries import Region
-from ..core.errors import UsageError, require_range, unknown
+from ..core.errors import NoCollectionError, UsageError, require_range, unknown
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import GRAPH_FROM
@@ -40,7 +41,10 @@ class Searcher:
     def snapshot(self) -> Index:
         """Return the index's current generation, for work that must keep to one."""
         name = self._index.catalog.name
-        catalog = read_catalog(self._store, name) or require_catalog(self._store, name)
+        catalog = None
+        with suppress(NoCollectionError):  # The store was deleted: say that there is no index.
+            catalog = read_catalog(self._store, name)
+        catalog = catalog or require_catalog(self._store, name)
         if catalog.revision != self._index.catalog.revision:
             self._index = Index(self._store, catalog)
         return self._index
@@ -176,6 +180,7 @@ def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> 
                 if key in payloads
             ),
             query_name(query),
+            query,
         )
         for ranking, query in zip(rankings, queries, strict=True)
     ]

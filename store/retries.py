@@ -10,7 +10,7 @@ from typing import TypeVar
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
-from ..core.errors import StoreError
+from ..core.errors import NoCollectionError, StoreError
 
 Answer = TypeVar("Answer")
 
@@ -50,6 +50,8 @@ class Retries:
                 cause = f"it answers {error.status_code} ({_reason(error)})"
                 if error.status_code in (401, 403):
                     raise self._error(f"{cause}. Check QDRANT_API_KEY") from None
+                if error.status_code == 404:
+                    raise NoCollectionError(self._error(cause)) from None
                 if error.status_code not in _PASSING_STATUSES:
                     raise self._error(cause) from None
             except WaitTimeoutError:

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from qdrant_edge import EdgeConfig, EdgeShard
 
-from ..core.errors import LookalikeError, StoreError
+from ..core.errors import LookalikeError, NoCollectionError, StoreError
 from .turns import Turns
 
 # Written last and deleted first, so that a shard that was only half made or dropped never shows.
@@ -60,12 +60,12 @@ class Shards:
     @contextmanager
     def use(self, name: str, room: int | None = None) -> Iterator[EdgeShard]:
         """Have a shard to oneself. A writer says how many bytes of `room` it needs."""
+        if name not in self._shards and name not in self.names():
+            raise NoCollectionError(f"The store {self.folder} has no collection {name}.")
         with self.explaining(), self.turns.hold():
             if room is not None:
                 self._require_room(room)
             if name not in self._shards:
-                if not (self._root / name / _WHOLE).exists():
-                    raise StoreError(f"The store {self.folder} has no collection {name}.")
                 self._shards[name] = EdgeShard.load(os.fspath(self._root / name))
                 self.turns.restart_slice()
             yield self._shards[name]

@@ -82,33 +82,35 @@ class Turns:
         self._turn = turn
         self._began = self._used = time.monotonic()
         self._activity.unlink(missing_ok=True)
-        threading.Thread(
-            target=self._watch, args=[turn], name="lookalike-turn", daemon=True
-        ).start()
+        held = turn, (self._folder / "turn.lock").stat()
+        threading.Thread(target=self._watch, args=held, name="lookalike-turn", daemon=True).start()
 
     def _explain(self) -> str:
         with suppress(FileNotFoundError):
             return f"Waiting for another process, which is {self._activity.read_text('utf-8')}."
         return f"Waiting for another process to let go of {self._folder}."
 
-    def _watch(self, turn: Any) -> None:
-        queue = locket.lock_file(os.fspath(self._folder / "queue.lock"), timeout=0)
+    def _watch(self, turn: Any, locked: os.stat_result) -> None:
         while True:
             time.sleep(_IDLE)
             if self._turn is not turn:
                 return
-            try:
-                with queue:
-                    self._wanted = False
-                    continue
-            except (locket.LockError, OSError):  # Someone waits, or the folder was deleted.
-                self._wanted = True
-            if time.monotonic() - self._used > _IDLE and self._mutex.acquire(blocking=False):
-                try:
+            self._wanted = self._is_wanted(locked)
+            idle = time.monotonic() - self._used > _IDLE
+            if self._wanted and idle and self._mutex.acquire(blocking=False):
+                # Closing fails if the folder was deleted, and then there is nothing to save.
+                with suppress(Exception):
                     if self._turn is turn:
                         self.release()
-                finally:
-                    self._mutex.release()
+                self._mutex.release()
+
+    def _is_wanted(self, locked: os.stat_result) -> bool:
+        """Whether another process waits, or the folder has been deleted or made anew."""
+        with suppress(locket.LockError, OSError):
+            if os.path.samestat(locked, (self._folder / "turn.lock").stat()):
+                with locket.lock_file(os.fspath(self._folder / "queue.lock"), timeout=0):
+                    return False
+        return True
 
 
 def take_lock(path: Path, explain: Callable[[], str]) -> Any:

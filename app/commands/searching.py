@@ -73,7 +73,7 @@ def search(
         if as_json:
             print_json(hits.to_json())
         else:
-            _print_hits(hits, hits.query if len(results) > 1 else None, number)
+            print_hits(hits, hits.query if len(results) > 1 else None, number)
     _write_sheet(results, html)
 
 
@@ -97,13 +97,13 @@ def duplicates(
         print_json([[hit.to_json() for hit in group] for group in groups])
     else:
         for number, group in enumerate(groups):
-            _print_hits(group, f"Group {number + 1:,}", number)
+            print_hits(group, f"Group {number + 1:,}", number)
         copies = sum(len(group) - 1 for group in groups)
         warn(f"Groups: {len(groups):,}. Copies: {copies:,}." if groups else "No duplicates.")
     _write_sheet(groups, html)
 
 
-def _print_hits(hits: "Hits", title: str | None, number: int) -> None:
+def print_hits(hits: "Hits", title: str | None, number: int) -> None:
     if number:
         say()
     if title:

@@ -83,7 +83,7 @@ def test_the_key_never_travels_to_the_workers(client, stand_in, photos, monkeypa
     monkeypatch.setenv("QDRANT_API_KEY", stand_in.api_key)
     command = ["index", photos, "--descriptors", "hsv", "--store", stand_in.url]
     command += ["--scheduler", client.scheduler.address]
-    original = dict(client.run(lambda: os.environ.pop("QDRANT_API_KEY", "")))
+    original = max(client.run(lambda: os.environ.pop("QDRANT_API_KEY", "")).values())
     try:
         refused = run(*command)
         assert refused.code == 1
@@ -92,7 +92,7 @@ def test_the_key_never_travels_to_the_workers(client, stand_in, photos, monkeypa
         client.run(lambda: os.environ.update(QDRANT_API_KEY="open-sesame"))
         done = run(*command)
     finally:
-        client.run(lambda key=original.popitem()[1]: os.environ.update(QDRANT_API_KEY=key))
+        client.run(lambda: os.environ.update(QDRANT_API_KEY=original))
     assert done.code == 0
     assert "sesame" not in f"{refused}{done}{Place(stand_in.url).info()}{client.get_worker_logs()}"
 

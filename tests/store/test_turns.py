@@ -1,7 +1,13 @@
+import shutil
 import subprocess
 import sys
 
+import pytest
+
+from lookalike.core.errors import NoIndexError
 from lookalike.store import turns
+from support.forks import Fork
+from support.pictures import picture
 
 HOLDER = """
 import pathlib, sys, time
@@ -22,3 +28,16 @@ def test_a_waiter_is_told_what_it_waits_for(tmp_path, caplog, monkeypatch):
         with mine.hold():
             mine.release()
     assert caplog.messages[0] == "Waiting for another process, which is building the search graph."
+
+
+def test_an_open_searcher_follows_a_store_that_is_deleted_and_made_again(embedded, photos):
+    embedded.index(photos)
+    with embedded.searcher() as searcher:
+        shutil.rmtree(embedded.store)
+        with Fork("index", photos / "sky", "--descriptors", "hsv", *embedded.options) as indexer:
+            assert indexer.finish().code == 0
+        assert len(searcher.search(picture(0))) == 8
+        searcher.close()
+        shutil.rmtree(embedded.store)
+        with pytest.raises(NoIndexError):
+            searcher.search(picture(0))
