@@ -72,9 +72,8 @@ class _Graph:
     def scores(self, from_queries: Floats) -> Floats:
         """Return how much of each query's score reaches each image."""
         seeds, lengths = _nearest(from_queries, min(_SEEDS, max(1, self._k)), False)
-        strengths = _affinity(
-            lengths, _widths(lengths)[:, None], self._widths[seeds], _SEED_FALLOFF
-        )
+        widths = _widths(lengths)[:, None]
+        strengths = _affinity(lengths, widths, self._widths[seeds], _SEED_FALLOFF)
         sources = np.zeros(from_queries.shape[::-1], np.float32)
         np.put_along_axis(sources, seeds.T, strengths.T, 0)
         present = np.ascontiguousarray(np.isfinite(from_queries).T, np.float32)
@@ -83,8 +82,10 @@ class _Graph:
             scores = self._links @ scores
             scores += sources
             scores *= present
+        # A near-copy of the query stays ahead, however well connected its neighbours are.
+        closeness = widths / np.maximum(2 * from_queries, widths / 100 + np.float32(1e-30))
         # Scores settle in proportion to √degree, which would favour hubs whatever the query.
-        return scores.T * self._scale
+        return scores.T * self._scale * np.square(np.square(closeness.clip(1)))
 
 
 def _widths(lengths: Floats) -> Floats:

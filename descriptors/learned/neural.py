@@ -5,7 +5,7 @@ PyTorch is imported when a model first runs, so these classes can be listed with
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -18,7 +18,7 @@ from PIL import Image
 
 from ...core.arrays import Array, Floats
 from ...core.distances import Values
-from ...core.errors import LookalikeError, UsageError
+from ...core.errors import LookalikeError, UsageError, require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
 
@@ -35,7 +35,12 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class HuggingFaceModel(Descriptor):
-    """The embedding of any Hugging Face image model, by name or folder (extra: neural)."""
+    """The embedding of any Hugging Face image model, by name or folder (extra: neural).
+
+    Pictures are prepared by the model's own processor. The vector is its pooled output, or its
+    class token where the weights have no pooler, at unit length. Only safetensors weights are
+    loaded, and no code that comes with a model is run.
+    """
 
     values: ClassVar[Values] = "unit"
     distances: ClassVar[tuple[str, ...]] = ("cosine",)
@@ -72,16 +77,33 @@ class HuggingFaceModel(Descriptor):
 
 @dataclass(frozen=True)
 class DINOv2(HuggingFaceModel):
-    """The class token of DINOv2, a self-supervised vision transformer (extra: neural).
+    """What a picture shows, as the self-supervised transformer DINOv2 sees it (extra: neural).
 
-    Oquab et al., "DINOv2: Learning Robust Visual Features without Supervision", 2023.
+    The whole picture is scaled to `side` × `side` pixels, with no crop. The vector is the class
+    token plus the mean of the patch tokens, each at unit length (Oquab et al., 2023).
+
+    Choose it where meaning matters more than speed. For the class token of a centre crop, as
+    `transformers` gives it, use `huggingface:model=facebook/dinov2-small`.
     """
 
     model: str = "facebook/dinov2-small"
+    side: int = 196
+
+    def __post_init__(self) -> None:
+        require_range("The side of dinov2", self.side, 28, 1022)
 
     @property
     def size(self) -> int:
         return 384 if self.model == DINOv2.model else super().size
+
+    def describe_many(self, pictures: Sequence[Pixels]) -> Floats:
+        return self._network().embed(pictures, self.side)
+
+    def _network(self) -> "_Network":
+        network = super()._network()
+        if not network.kind.startswith("dinov2"):
+            raise UsageError(f"{self.model} is not a DINOv2. Use huggingface:model={self.model}.")
+        return network
 
 
 def _resolve(model: str, revision: str) -> tuple[str, str]:
@@ -157,41 +179,42 @@ class _Network:
         if essential := [key for key in missing if "pooler" not in key]:
             raise ValueError(f"its weights lack {essential[0]}")
         self._has_pooler = not missing
-        if model.config.model_type == "dinov2":
-            # Only the class token is read, so the last perceptron can skip the patches.
-            model.encoder.layer[-1].mlp.register_forward_pre_hook(lambda _, args: args[0][:, :1])
+        self.kind: str = model.config.model_type
         model = model.to(self._device).eval()
         self._forward = getattr(model, "get_image_features", model)
         noise = Pixels(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
-        first, second = self._run([self._prepare(noise)] * 2)
+        first, second = self._run([self._prepare(noise, None)] * 2, self._pool)
         if not first @ second > 0.9999:
             raise ValueError("it gives the same picture different vectors")
         self.size = len(first)
 
-    def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        """Return a unit vector for each picture."""
+    def embed(self, pictures: Sequence[Pixels], side: int | None = None) -> Floats:
+        """Return a unit vector for each picture. With `side`, see it whole and pool every token."""
+        pool = self._pool_tokens if side else self._pool
         vectors = np.empty((len(pictures), self.size), np.float32)
         batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
         with self._share_of_cores():
             for start in range(0, len(pictures), batch):
-                inputs = dict(enumerate(map(self._prepare, pictures[start : start + batch]), start))
+                some = enumerate(pictures[start : start + batch], start)
+                inputs = {row: self._prepare(pixels, side) for row, pixels in some}
                 # Padding to a common shape would make a vector depend on its batch.
                 for shape in {each.shape for each in inputs.values()}:
                     rows = [row for row, each in inputs.items() if each.shape == shape]
-                    vectors[rows] = self._run([inputs[row] for row in rows])
+                    vectors[rows] = self._run([inputs[row] for row in rows], pool)
         return vectors
 
-    def _prepare(self, pixels: Pixels) -> Array:
+    def _prepare(self, pixels: Pixels, side: int | None) -> Array:
         longest = _WIDEST_RATIO * min(pixels.shape)
         top, left = (max(side - longest, 0) // 2 for side in pixels.shape)
         middle = Image.fromarray(pixels.rgb[top : top + longest, left : left + longest])
-        return np.asarray(self._processor(images=middle)["pixel_values"][0])
+        whole = {"size": {"height": side, "width": side}, "do_center_crop": False} if side else {}
+        return np.asarray(self._processor(images=middle, **whole)["pixel_values"][0])
 
-    def _run(self, inputs: list[Array]) -> Floats:
+    def _run(self, inputs: list[Array], pool: Callable[[Any], Any]) -> Floats:
         torch = self._torch
         with torch.inference_mode():
             batch = torch.from_numpy(np.stack(inputs)).to(self._device, self._dtype)
-            pooled = self._pool(self._forward(pixel_values=batch))
+            pooled = pool(self._forward(pixel_values=batch))
             return torch.nn.functional.normalize(pooled.flatten(1).float()).cpu().numpy()
 
     def _pool(self, output: Any) -> Any:
@@ -201,6 +224,10 @@ class _Network:
             return pooled
         features = output.last_hidden_state.float()
         return features.mean((2, 3) if features.ndim == 4 else 1)
+
+    def _pool_tokens(self, output: Any) -> Any:
+        tokens, unit = output.last_hidden_state.float(), self._torch.nn.functional.normalize
+        return unit(tokens[:, 0]) + unit(tokens[:, 1:].mean(1))
 
     @contextmanager
     def _share_of_cores(self) -> Iterator[None]:

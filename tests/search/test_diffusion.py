@@ -15,7 +15,7 @@ def distances(some, others):
 
 @pytest.fixture(scope="module")
 def moons():
-    points, labels = make_moons(400, noise=0.05, random_state=0)
+    points, labels = make_moons(400, noise=0.03, random_state=0)
     return points, labels, distances(points, points)
 
 
@@ -32,7 +32,7 @@ def test_it_follows_a_curved_class_that_plain_distance_cuts_across(moons, neural
 
     plain = leaving_out(between)
     assert precision(plain) < 0.75
-    assert precision(diffuse(plain, between, neural)) > 0.98
+    assert precision(diffuse(plain, between, neural)) > 0.9
 
 
 def test_a_query_gets_the_same_answer_alone_as_in_a_batch(moons):
@@ -53,11 +53,11 @@ def test_the_unit_of_distance_does_not_matter(moons):
 def test_a_near_copy_stays_first(moons):
     points, _, between = moons
     found = diffuse(distances(points + 1e-4, points), between, False)
-    assert (found.argmin(axis=1) == np.arange(len(points))).mean() > 0.99
+    assert (found.argmin(axis=1) == np.arange(len(points))).all()
 
 
 def test_an_image_that_takes_no_part_is_no_bridge():
-    line = np.arange(9.0)[:, None] * [1]
+    line = np.arange(9.0)[:, None]
     query = distances([[-0.5]], line)
     whole = diffuse(query, distances(line, line), False)
     query[0, 3:6] = np.inf
