@@ -39,6 +39,8 @@ class Table(Protocol):
     """One shard or list."""
 
     kinds: dict[str, ColumnKind]
+    doubts: dict[str, str]
+    """For a column of text that looks like numbers or dates, the value that spoils it."""
     row_word: str
     """What a row's number counts: `row` from 0, or `line` from 1."""
 

@@ -15,11 +15,12 @@ from ..spool import chunks
 from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
 from .folders import IMAGE_SUFFIXES
 from .source import LISTING_SIZE
-from .text_values import KindFinder, parse
+from .text_values import KindFinder, odd_figure, parse
 from .walking import suffix
 
 _DELIMITERS = ",;\t|"
 _REMOTE_BUFFER = 8 << 20
+_DECIMAL_COMMA = str.maketrans(",.", ".,")
 _TITLE_ROWS = 30
 """How far down the header may be."""
 
@@ -40,13 +41,15 @@ class CsvList:
             self._delimiter, self._header_line, self._header = self._find_header(names)
             self._places = {name: place for place, name in enumerate(self._header) if name}
             self._count = 0
+            self._with_decimal_commas: set[str] = set()
+            self.doubts: dict[str, str] = {}
             self.kinds = self._find_kinds()
             self.close = opened.pop_all().close
 
     def rows(self, wanted: Sequence[tuple[str, ColumnKind]]) -> Iterator[Rows]:
         """Read columns, each as its own kind or as text."""
         for numbers, cells, faults in self._batches():
-            columns = [_typed(cells[self._places[name]], kind) for name, kind in wanted]
+            columns = [self._typed(name, cells[self._places[name]], kind) for name, kind in wanted]
             yield Rows(numbers, columns, faults)
 
     def row_count(self) -> int:
@@ -108,15 +111,29 @@ class CsvList:
 
     def _find_kinds(self) -> dict[str, ColumnKind]:
         finders = {name: KindFinder() for name in self._places}
+        # A spreadsheet separates cells by semicolons where the comma is the decimal mark.
+        comma_finders = {name: KindFinder() for name in self._places if self._delimiter == ";"}
+        odd: dict[str, str] = {}
         for numbers, cells, _ in self._batches():
-            self._count += len(numbers)
             for name, finder in finders.items():
-                finder.see(cells[self._places[name]])
+                column = cells[self._places[name]]
+                was_open = not self._count or finder.kind != "text"
+                finder.see(column)
+                if name in comma_finders:
+                    comma_finders[name].see(cell.translate(_DECIMAL_COMMA) for cell in set(column))
+                if was_open and finder.kind == "text" and (value := odd_figure(column)):
+                    odd[name] = f"{value!r} on line {numbers[column.index(value)]}"
+            self._count += len(numbers)
+        for name, finder in comma_finders.items():
+            if finders[name].kind == "text" and finder.kind == "number":
+                finders[name] = finder
+                self._with_decimal_commas.add(name)
+        self.doubts = {name: value for name, value in odd.items() if finders[name].kind == "text"}
         return {name: finder.kind for name, finder in finders.items()}
 
-
-def _typed(cells: Sequence[str], kind: ColumnKind) -> list[Any]:
-    if kind == "text":
-        return [cell or None for cell in cells]
-    values = {cell: parse(cell, cast(FieldKind, kind)) for cell in set(cells)}
-    return [values[cell] for cell in cells]
+    def _typed(self, name: str, cells: Sequence[str], kind: ColumnKind) -> list[Any]:
+        if kind == "text":
+            return [cell or None for cell in cells]
+        marks = _DECIMAL_COMMA if name in self._with_decimal_commas else {}
+        values = {cell: parse(cell.translate(marks), cast(FieldKind, kind)) for cell in set(cells)}
+        return [values[cell] for cell in cells]

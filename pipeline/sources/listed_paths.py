@@ -6,6 +6,7 @@ import stat
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from ...core.deadlines import ahead, read_deadline
 from ...core.errors import MissingFileError, ReadError, UsageError
@@ -66,8 +67,12 @@ class Locator:
             scheme, _, folder = base.partition("://")
             return f"{scheme}://" + posixpath.normpath(f"{folder}/{_forward(path)}")
         found = self._find_local(base, path)
-        if isinstance(found, Failure) and (other := os.path.expanduser(_forward(path))) != path:
-            return self._find_local(base, other)
+        if isinstance(found, Failure):
+            # The list may come from Windows, or from macOS, which writes accents apart.
+            typed = os.path.expanduser(_forward(path))
+            for other in sorted({typed, normalize("NFC", typed), normalize("NFD", typed)} - {path}):
+                if not isinstance(again := self._find_local(base, other), Failure):
+                    return again
         return found
 
     def _find_local(self, base: str, path: str) -> Located:

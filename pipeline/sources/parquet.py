@@ -32,6 +32,7 @@ class ParquetShard:
         schema = self._file.schema_arrow
         self._class_names = _class_names(schema)
         self._paths_only: set[str] = set()
+        self.doubts: dict[str, str] = {}
         self.kinds: dict[str, ColumnKind] = {}
         for field in schema:
             if field.name.startswith("__index_level_"):  # The row numbers of a pandas frame.

@@ -1,5 +1,6 @@
 """Listing a table: Parquet shards, or CSV lists."""
 
+import logging
 import math
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,8 @@ from .resolving import LIST_SUFFIXES, is_table_part
 from .source import LISTING_SIZE, Source
 from .text_values import KindFinder, parse
 from .walking import UNKNOWN_STAMP, File, find_root, suffix, walk
+
+log = logging.getLogger("lookalike")
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Qdrant's syntax for keys has no way to write these two.
@@ -102,6 +105,11 @@ class _TableReader:
             kinds[name] = self._partition_kinds[name].kind
         if (layout := self._layouts.get(schema := tuple(kinds.items()))) is None:
             layout = self._layouts[schema] = find_layout(kinds, self._source, self._vector_columns)
+        for name in sorted(table.doubts.keys() & layout.metadata.keys()):
+            log.warning(
+                f"The column {name!r} of {shard.uri} is kept as text, because of "
+                f"{table.doubts[name]}. To filter by value, write it as 1234.5 or 2024-05-31."
+            )
         wanted = layout.columns()
         stored = [column for column in wanted if column[0] not in partitions]
         for rows in table.rows(stored):

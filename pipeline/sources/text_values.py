@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from ...core.entries import FieldKind, Scalar
@@ -17,6 +17,7 @@ _FORMS: dict[FieldKind, re.Pattern[str]] = {
 }
 # As R, pandas, databases and spreadsheets write a missing number. In text they stay as typed.
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
+_FIGURES = re.compile(r"[-−($€£]*\d[\d.,/:\s-]*[)%$€£]?|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}")
 
 
 class KindFinder:
@@ -51,6 +52,19 @@ def parse(text: str, kind: FieldKind) -> Scalar | None:
         case "date":
             return date_text(datetime.fromisoformat(text))
     return text
+
+
+def odd_figure(values: Sequence[str]) -> str | None:
+    """If most values look like numbers or dates, return the first that cannot be read as one.
+
+    >>> odd_figure(["2024-05-31", "01/02/2024"]), odd_figure(["007", "12"])
+    ('01/02/2024', None)
+    """
+    present = [text for text in values if text not in _MISSING]
+    if 2 * sum(bool(_FIGURES.fullmatch(text)) for text in present) <= len(present):
+        return None
+    spelled = (text for text in present if not (text.isascii() and text.isdigit()))
+    return next((text for text in spelled if not any(_is(kind, text) for kind in _FORMS)), None)
 
 
 def _is(kind: FieldKind, text: str) -> bool:
