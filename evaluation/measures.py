@@ -1,4 +1,4 @@
-"""The measures of one ranking, as trec_eval defines them, for many queries at once."""
+"""The measures of a ranking, for many queries at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields

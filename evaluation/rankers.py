@@ -34,7 +34,7 @@ def load_vectors(scorer: Scorer, gallery: Census, where: Filter | None) -> Vecto
     for page in scorer.scan(where=where):
         positions = gallery.positions(page.keys)
         known = positions != NONE
-        loaded += np.count_nonzero(known)
+        loaded += int(known.sum())
         for matrix, found in zip(vectors, page.vectors, strict=True):
             matrix[positions[known]] = found[known]
     _require_all(scorer, loaded, len(gallery))

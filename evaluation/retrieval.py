@@ -151,7 +151,7 @@ def _scorers(
 
 
 def _shares(scorer: Scorer) -> dict[str, float] | None:
-    shares = {part.collection.spec: part.factor * part.statistics().spread for part in scorer.parts}
+    shares = {part.collection.spec: part.share for part in scorer.parts}
     return shares if len(shares) > 1 else None
 
 

@@ -1,7 +1,9 @@
 """Scoring rows: rank a block of queries on each core, measure it, and keep only the measures."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -68,10 +70,9 @@ class Run:
 
         if self.trec:
             name = f"{scorer.descriptor}.{scorer.distance}{'.diffusion' * self.diffusion}"
-            self.trec.write(name, (ranking for block in rankings() for ranking in block))
+            self.trec.write(name, chain.from_iterable(rankings()))
         else:
-            for _ in rankings():
-                pass
+            deque(rankings(), maxlen=0)
         return Measures.joined(measures), np.concatenate(tops)
 
     def _query_vectors(self, scorer: Scorer, gallery: Vectors | None, rows: slice) -> Vectors:

@@ -95,7 +95,8 @@ def _confusion(row: Score) -> Section:
         totals[asked] += count
 
     # Those with the commonest mistakes come first, in case there is no room for all.
-    codes = list(dict.fromkeys([*(c for m in mistakes for c in m[:2]), *labels[labels != NONE]]))
+    asked_for = np.setdiff1d(labels, [NONE]).tolist()
+    codes: list[int] = list(dict.fromkeys([*(c for m in mistakes for c in m[:2]), *asked_for]))
     shown = sorted(codes[:_MOST_CLASSES], key=lambda code: natural_order(classes[code]))
     counts = np.array([[pairs[asked, found] for found in shown] for asked in shown])
     others = [totals[asked] for asked in shown] - counts.sum(axis=1)

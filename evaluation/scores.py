@@ -17,7 +17,7 @@ from ..core.errors import unknown
 from .census import NONE
 from .measures import Measures
 from .protocol import Protocol
-from .significance import holm, interval, paired_p_value
+from .significance import holm, interval, paired_test
 
 if TYPE_CHECKING:
     import pyarrow
@@ -66,7 +66,7 @@ class PerQuery:
     measures: Measures
     cutoffs: Sequence[int]
     """Those that were asked for, and the usual ones."""
-    classes: Sequence[str]
+    classes: list[str]
     labels: Array
     """Each query's place in `classes`, or -1."""
     hit_labels: Array
@@ -117,14 +117,15 @@ class Score(Means):
     @property
     def name(self) -> str:
         """The descriptor and the distance."""
-        return f"{self.descriptor} · {self.distance}"
+        return f"{self.descriptor} ({self.distance})"
 
     @cached_property
     def per_class(self) -> dict[str, Means]:
         """The means over each label's queries, in order of label."""
         codes, groups = np.unique(self.per_query.labels, return_inverse=True)
-        means = zip(codes.tolist(), self.per_query.means(list(self.precision), groups), strict=True)
-        named = {self.per_query.classes[code]: each for code, each in means if code != NONE}
+        means = self.per_query.means(list(self.precision), groups)
+        classes = self.per_query.classes
+        named = {classes[int(c)]: each for c, each in zip(codes, means, strict=True) if c != NONE}
         return {label: named[label] for label in sorted(named, key=natural_order)}
 
     def interval(self, measure: str = "map") -> tuple[float, float]:
@@ -174,12 +175,13 @@ class Scores(list[Score]):
     def compare(self, measure: str = "map") -> list[Comparison]:
         """Test every pair of rows on a measure, such as `map` or `precision@10`."""
         ranked = sorted(self, key=lambda row: -row.per_query[measure].mean())
-        tests, p_values = [], []
-        for better, worse in combinations(ranked, 2):
-            gains = better.per_query[measure] - worse.per_query[measure]
-            tests.append((better, worse, float(gains.mean()), interval(gains, low=-1)))
-            p_values.append(paired_p_value(gains))
-        return [Comparison(*test, p) for test, p in zip(tests, holm(p_values), strict=True)]
+        pairs = list(combinations(ranked, 2))
+        found = [paired_test(a.per_query[measure] - b.per_query[measure]) for a, b in pairs]
+        adjusted = holm([test.p_value for test in found])
+        return [
+            Comparison(better, worse, test.mean, test.interval, p)
+            for (better, worse), test, p in zip(pairs, found, adjusted, strict=True)
+        ]
 
     def against_best(self) -> list[float | None]:
         """Each row's p-value for its mAP against the best row's, and None for that row."""

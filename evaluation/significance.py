@@ -1,5 +1,7 @@
 """How far a mean over queries can be trusted, by Student's t."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core.arrays import Array
@@ -7,25 +9,33 @@ from ..core.arrays import Array
 CONFIDENCE = 0.95
 
 
-def interval(values: Array, low: float = 0, high: float = 1) -> tuple[float, float]:
-    """Return the confidence interval of a mean that lies between `low` and `high`."""
+def interval(values: Array, low: float = 0) -> tuple[float, float]:
+    """Return the confidence interval of a mean that lies between `low` and 1."""
     from scipy.special import stdtrit
 
     if len(values) < 2:
-        return float(low), float(high)
+        return float(low), 1.0
     margin = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * _standard_error(values)
-    return float(max(low, values.mean() - margin)), float(min(high, values.mean() + margin))
+    return float(max(low, values.mean() - margin)), float(min(1, values.mean() + margin))
 
 
-def paired_p_value(differences: Array) -> float:
-    """Test, on both sides, whether the mean of paired differences is zero."""
+class PairedTest(NamedTuple):
+    """The mean of some differences, its confidence interval, and the two-sided p-value."""
+
+    mean: float
+    interval: tuple[float, float]
+    p_value: float
+
+
+def paired_test(differences: Array) -> PairedTest:
+    """Test whether the mean of paired differences is zero."""
     from scipy.special import stdtr
 
-    if len(differences) < 2 or not differences.any():
-        return 1.0
-    error = _standard_error(differences)
-    statistic = abs(differences.mean()) / error if error else np.inf
-    return float(2 * stdtr(len(differences) - 1, -statistic))
+    mean, p_value = float(differences.mean()), 1.0
+    if len(differences) > 1 and differences.any():
+        error = _standard_error(differences)
+        p_value = float(2 * stdtr(len(differences) - 1, -abs(mean) / error)) if error else 0.0
+    return PairedTest(mean, interval(differences, low=-1), p_value)
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .files import write_text
-from .hits import Hits
+from .hits import Hit, Hits
 from .pages import TEMPLATES, render
 from .thumbnails import Card, Strip, embed
 
@@ -39,11 +39,13 @@ def _render(template: str, results: Sequence[Hits], most: int) -> str:
 
 
 def _strip(hits: Hits, most: int) -> Strip:
-    cards = [
-        Card(hit, hit.label or hit.id.rpartition("/")[2], f"{rank} · {hit.distance:.4f}")
-        for rank, hit in enumerate(hits[:most], 1)
-    ]
+    cards = [_card(rank, hit) for rank, hit in enumerate(hits[:most], 1)]
     image = hits.image
     if isinstance(image, str | int):
         image = next((hit for hit in hits if str(image) in (hit.id, hit.key)), str(image))
     return Strip(hits.query, None if image is None else Card(image, "Query"), cards)
+
+
+def _card(rank: int, hit: Hit) -> Card:
+    detail = f"{hit.distance:.4f} · {hit.label}" if hit.label else f"{hit.distance:.4f}"
+    return Card(hit, f"{rank}. {hit.id.rpartition('/')[2]}", detail)

@@ -70,15 +70,14 @@ def _evaluate(searcher: "Searcher", folder: Path) -> Path | None:
     from ...evaluation import NothingToEvaluateError, Scores, evaluate
 
     say()
-    say("3. Evaluating each descriptor, and all of them fused, as a search has them")
+    say("3. Evaluating the descriptors, one by one and fused")
     try:
-        scores = evaluate(searcher)
+        fused = evaluate(searcher, fuse=True)
     except NothingToEvaluateError:
         say("Skipped: that needs two images with one label. Put each class in a folder of its own.")
         return None
-    if len(searcher.snapshot().descriptors) > 1:
-        fused = evaluate(searcher, fuse=True)
-        scores = Scores([*scores, *fused], fused.protocol)
+    alone = evaluate(searcher, list(fused.protocol.weights)) if fused.protocol.weights else []
+    scores = Scores([*alone, *fused], fused.protocol)
     print_scores(scores)
     return scores.write_report(folder)
 

@@ -73,6 +73,7 @@ def evaluate(
     images the default is 1,000 queries at depth 100.
     """
     from ... import evaluation
+    from ...evaluation.trec import RUN_DEPTH
     from ...search import Searcher
 
     cutoffs = numbers(at, "--at")
@@ -94,7 +95,7 @@ def evaluate(
             depth=depth,
             queries=queries,
             seed=seed,
-            at=cutoffs and [int(k) for k in cutoffs],
+            at=[int(k) for k in cutoffs] if cutoffs else None,
             group_by=group_by,
             where=where,
             query_where=query_where,
@@ -107,7 +108,8 @@ def evaluate(
     else:
         print_scores(scores, per_class, form)
     if trec:
-        warn(f"Wrote the runs and their qrels to {trec}.")
+        cut = not scores.protocol.depth and scores.protocol.images > RUN_DEPTH
+        warn(f"Wrote qrels and runs{f' of the top {RUN_DEPTH:,}' * cut} to {trec}.")
     if report:
         warn(f"Wrote {scores.write_report(report)}.")
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lookalike.evaluation.measures import measure
-from lookalike.evaluation.significance import holm, interval, paired_p_value
+from lookalike.evaluation.significance import holm, interval, paired_test
 
 CUTOFFS = [1, 2, 5, 10, 100]
 
@@ -42,14 +42,16 @@ def test_a_ranking_with_nothing_relevant_scores_zero():
 def test_interval_and_paired_test_agree_with_scipy():
     first, second = np.random.default_rng(0).random((2, 30))
     assert interval(first) == pytest.approx(stats.ttest_1samp(first, 0).confidence_interval())
-    assert paired_p_value(first - second) == pytest.approx(stats.ttest_rel(first, second).pvalue)
+    assert paired_test(first - second).p_value == pytest.approx(
+        stats.ttest_rel(first, second).pvalue
+    )
 
 
 def test_samples_that_have_no_spread():
     assert interval(np.array([0.4])) == (0, 1)
     assert interval(np.ones(5)) == (1, 1)
-    assert paired_p_value(np.zeros(5)) == paired_p_value(np.array([0.3])) == 1
-    assert paired_p_value(np.full(4, 0.5)) == 0
+    assert paired_test(np.zeros(5)).p_value == paired_test(np.array([0.3])).p_value == 1
+    assert paired_test(np.full(4, 0.5)).p_value == 0
 
 
 def test_holm():

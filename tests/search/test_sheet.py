@@ -47,7 +47,7 @@ def test_a_query_by_id_shows_the_indexed_image(flag, tmp_path):
 def test_names_stay_text(flag, tmp_path):
     hits = Hits([hit(flag, key='"><script>', label="<script>")], "<script>\udcff")
     html = written([hits], tmp_path)
-    assert "<script" not in html and "<b>&lt;script&gt;</b>" in html
+    assert "<script" not in html and "· &lt;script&gt;" in html
 
 
 def test_images_that_are_gone_or_never_were_leave_a_gap(flag, tmp_path):
