@@ -117,7 +117,7 @@ class Score(Means):
     @property
     def name(self) -> str:
         """The descriptor and the distance."""
-        return f"{self.descriptor} ({self.distance})"
+        return f"{self.descriptor} · {self.distance}"
 
     @cached_property
     def per_class(self) -> dict[str, Means]:
