@@ -99,7 +99,7 @@ def test_the_commands_of_compose_keep_an_index_current_and_serve_it(server, phot
             return sum(json.loads(line)["added"] for line in lines if line.startswith("{"))
 
         wait_until(lambda: added() == 24)
-        new = save_picture(tmp_path / "new.png", 0).rename(photos / "sky/new.png")
+        new = save_picture(tmp_path / "new.png", 99).rename(photos / "sky/new.png")
         wait_until(lambda: added() == 25)
         wait_until(lambda: "Serving" in (tmp_path / "web").read_text())
         answer = httpx.post(

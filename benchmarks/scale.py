@@ -1,0 +1,77 @@
+"""A million small crops in Parquet shards, with `lbp` and `hsv`, beside 100,000."""
+
+import os
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .indexing import index
+from .searching import SETTINGS, against_a_scan
+from .timing import lookalike, script, spelt, times
+
+SIZES = {"100k": 100_000, "1m": 1_000_000}
+
+
+def _linked_shards(inputs, name):
+    """A copy of the shards that `reindexing` can change."""
+    source = inputs.shards(name, SIZES[name])
+    return shutil.copytree(source, inputs.fresh(f"{name}-live"), copy_function=os.link)
+
+
+def indexing(inputs):
+    """The first run. Lookalike's own memory is that of a run whose points are thrown away."""
+    yield "", "100,000", "1,000,000", "Ratio"
+    columns = []
+    for name, count in SIZES.items():
+        source, store = _linked_shards(inputs, name), inputs.fresh(f"{name}-scale")
+        run, summary = index(source, store, "lbp,hsv")
+        words = "index", source, "--descriptors", "lbp,hsv", "--store", inputs.fresh()
+        on_disk = sum(path.stat().st_blocks * 512 for path in store.rglob("*"))
+        columns.append(
+            {
+                "µs per image, without graphs": (run.seconds - summary["graph_seconds"])
+                / count
+                * 1e6,
+                "µs per image, with graphs": run.seconds / count * 1e6,
+                "CPU µs per image, with graphs": run.cpu_seconds / count * 1e6,
+                "Lookalike's own memory, MB": script("without_qdrant", *words).megabytes,
+                "Memory with Qdrant's and its mapped files, MB": run.megabytes,
+                "Bytes on disk per image": on_disk / count,
+            }
+        )
+        (inputs.work / f"{name}-seconds").write_text(str(run.seconds))
+    small, large = columns
+    for name in small:
+        yield name, f"{small[name]:,.0f}", f"{large[name]:,.0f}", times(large[name] / small[name])
+
+
+def queries(inputs):
+    """200 other crops as queries, beside scikit-learn's chi-square scan of `lbp`."""
+    return against_a_scan(inputs, inputs.work / "1m-scale", SETTINGS)
+
+
+def reindexing(inputs):
+    """Other pictures for 1% of the million: a tenth of the rows, in a tenth of the shards."""
+    yield "First run", "Second run", "Share", "Updated"
+    source = inputs.work / "1m-live"
+    for number, path in enumerate(sorted(source.glob("*.parquet"))[::10]):
+        table = pq.read_table(path)
+        images = table["image"].to_pylist()
+        images[::10] = [inputs.crop((4, number, n), 0.25)[1] for n in range(len(images[::10]))]
+        path.unlink()
+        pq.write_table(table.set_column(1, "image", pa.array(images)), path, 1000)
+    first = float((inputs.work / "1m-seconds").read_text())
+    run, summary = index(source, inputs.work / "1m-scale", "lbp,hsv")
+    yield spelt(first), spelt(run.seconds), f"{run.seconds / first:.1%}", f"{summary['updated']:,}"
+
+
+def whole_index(inputs):
+    """Memory is the peak, with Qdrant's own and its mapped files."""
+    yield "Command", "100,000", "Memory", "1,000,000", "Memory"
+    for words in ("info", "evaluate --queries 1000", "duplicates"):
+        runs = [lookalike(*words.split(), "--store", inputs.work / f"{n}-scale") for n in SIZES]
+        yield f"`{words}`", *(c for r in runs for c in (spelt(r.seconds), f"{r.megabytes:,.0f} MB"))
+
+
+PARTS = [indexing, queries, reindexing, whole_index]

@@ -1,0 +1,121 @@
+"""Queries beside a scan, and how much of the exact answer they find."""
+
+import time
+
+import numpy as np
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+from lookalike.core.distances import DISTANCES
+from lookalike.descriptors import describe
+from lookalike.search import Searcher
+
+from .timing import side_by_side, spelt, timed, times
+
+FILTERS = {"none": None, "keeps 50%": "half=0", "keeps 0.1%": "rare=0"}
+
+
+def recall(found, exact):
+    """The share of hits that are no further than the exact tenth."""
+    pairs = zip(found, exact, strict=True)
+    return np.mean([[h.distance <= true[-1].distance for h in hits] for hits, true in pairs])
+
+
+def against_a_scan(inputs, store, settings):
+    """Time `Searcher.search` from an image's bytes to its hits, and a scan from its vector."""
+    yield "Descriptors", "Distance", "Filter", "Query", "Top 10 found", "Scan", "Speed-up"
+    queries = inputs.queries(200)
+    with Searcher(store) as searcher:
+        index = searcher.snapshot()
+        vectors = np.concatenate([page.vectors for page in index.collection("lbp").scan()])
+        vector = describe(queries[0], "lbp")[None]
+
+        def scan():
+            return np.argpartition(-additive_chi2_kernel(vector, vectors)[0], 10)[:10]
+
+        for descriptors, distance, kept in settings:
+            options = {"descriptors": descriptors, "distance": distance, "where": FILTERS[kept]}
+
+            def search(options=options):
+                return [searcher.search(query, **options) for query in queries]
+
+            ours, theirs = side_by_side(search, scan, rounds=3)
+            ours /= len(queries)
+            found = recall(search(), searcher.search_many(queries, exact=True, **options))
+            names = f"`{descriptors}`", distance, kept
+            yield *names, spelt(ours), f"{found:.3f}", spelt(theirs), times(theirs / ours)
+
+
+SETTINGS = [
+    *(("lbp", distance, kept) for kept in FILTERS for distance in ("chi2", "d1")),
+    ("hsv", "chi2", "none"),
+    ("lbp,hsv", "chi2", "none"),
+]
+
+
+def large_index(inputs):
+    return inputs.index("100k-index", inputs.shards("100k", 100_000), "--descriptors", "lbp,hsv")
+
+
+def default_index(inputs):
+    return inputs.index("100k-default", inputs.shards("100k", 100_000))
+
+
+def queries(inputs):
+    """100,000 crops, 200 other crops as queries, beside scikit-learn's chi-square scan of `lbp`."""
+    return against_a_scan(inputs, large_index(inputs), SETTINGS)
+
+
+def fused(inputs):
+    """The default descriptors, fused, over 100,000 crops."""
+    yield "Filter", "Query", "Top 10 found"
+    images = inputs.queries(200)
+    with Searcher(default_index(inputs)) as searcher:
+        searcher.search(images[0])
+        for kept, where in FILTERS.items():
+            seconds, found = timed(lambda w=where: [searcher.search(i, where=w) for i in images])
+            exact = searcher.search_many(images, where=where, exact=True)
+            yield kept, spelt(seconds / len(images)), f"{recall(found, exact):.3f}"
+
+
+def every_distance(inputs):
+    """20,000 crops, with the space of every distance stored."""
+    yield "Distance", "`lbp` query", "Top 10 found", "`hsv` query", "Top 10 found"
+    options = "--descriptors", "lbp,hsv", "--distances", ",".join(DISTANCES)
+    store = inputs.index("spaces", inputs.folder("crops", 20_000), *options)
+    images = inputs.queries(50, least=0.5)
+    with Searcher(store) as searcher:
+        for distance in DISTANCES:
+            cells = []
+            for descriptor in ("lbp", "hsv"):
+                chosen = {"descriptors": descriptor, "distance": distance}
+                exact = searcher.search_many(images, exact=True, **chosen)
+                seconds, found = timed(lambda c=chosen: [searcher.search(i, **c) for i in images])
+                cells += [spelt(seconds / len(images)), f"{recall(found, exact):.3f}"]
+            yield f"`{distance}`", *cells
+
+
+def batch(inputs):
+    """1,000 queries of Wang's size, one by one and through `search_many`."""
+    yield "Index", "One by one", "Batch", "Cores busy in the batch"
+    images = [path.read_bytes() for path in sorted(inputs.wang.glob("*/*"))]
+    for name, store, descriptors in [
+        ("Wang, default", inputs.index("wang-default", inputs.wang), None),
+        ("100,000, `lbp`", large_index(inputs), "lbp"),
+        ("100,000, default", default_index(inputs), None),
+    ]:
+        with Searcher(store) as searcher:
+            searcher.search(images[0], descriptors=descriptors)
+            singly, _ = timed(
+                lambda d=descriptors: [searcher.search(i, descriptors=d) for i in images]
+            )
+            cpu = time.process_time()
+            together, _ = timed(lambda d=descriptors: searcher.search_many(images, descriptors=d))
+            yield (
+                name,
+                spelt(singly),
+                spelt(together),
+                f"{(time.process_time() - cpu) / together:.1f}",
+            )
+
+
+PARTS = [queries, fused, every_distance, batch]
