@@ -133,7 +133,8 @@ def images(
     service: Served,
     label: Annotated[str, Query(description="Only images with exactly this label.")] = "",
     where: Annotated[
-        list[str] | None, Query(max_length=schemas.MAX_CONDITIONS, description=schemas.WHERE)
+        list[schemas.Condition] | None,
+        Query(max_length=schemas.MAX_CONDITIONS, description=schemas.WHERE),
     ] = None,
     start: Annotated[UUID | None, Query(description="The last page's `next`.")] = None,
     limit: Limit = 60,

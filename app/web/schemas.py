@@ -1,23 +1,25 @@
 """What the API takes and gives. The descriptions become its OpenAPI reference."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...core.entries import Region
 
 MAX_K = 1000
 MAX_EXAMPLES = 100
 MAX_CONDITIONS = 32
+MAX_TEXT = 4096
 
+Condition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT)]
 WHERE = "Conditions such as `label=bus` or `year>=2020`, as `--where` takes them. Repeatable."
 
 
 class SearchForm(BaseModel):
     """Give `image` or `id`."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", str_max_length=MAX_TEXT)
 
     image: UploadFile | None = Field(None, description="A picture to search by.")
     id: str | None = Field(None, description="Or else the id or key of an indexed image.")
@@ -25,7 +27,7 @@ class SearchForm(BaseModel):
     descriptors: str | None = Field(None, description="Separated by commas. By default, all.")
     weights: str | None = Field(None, description="One for each descriptor, separated by commas.")
     distance: str | None = Field(None, description="By default, each descriptor's own.")
-    where: list[str] = Field([], max_length=MAX_CONDITIONS, description=WHERE)
+    where: list[Condition] = Field([], max_length=MAX_CONDITIONS, description=WHERE)
     region: str | None = Field(
         None, description="`left,top,width,height`, in pixels of the upright picture."
     )

@@ -4,10 +4,13 @@ import { searchAddress } from "./address.js";
 import { thumbnail } from "./api.js";
 import { h } from "./dom.js";
 
-const digits = new Intl.NumberFormat("en", {
-  maximumSignificantDigits: 3,
-  minimumSignificantDigits: 3,
-});
+/** Three significant digits, in few enough characters for a card. */
+function shortNumber(number) {
+  if (number >= 100) return number.toFixed();
+  if (number >= 1e-3) return number.toPrecision(3);
+  if (number >= 1e-7) return number.toExponential(1);
+  return number ? "≈ 0" : "0";
+}
 
 /** A file's name without its folders. A table's own ids are shown whole. */
 export const shortName = (image) =>
@@ -32,7 +35,6 @@ export function card(image, index, ...extras) {
     onload: () => fitFrames(picture),
     onerror: () => picture.replaceWith(h("span.unreadable", {}, "Cannot be read")),
   });
-  const distance = image.distance === 0 ? "0" : digits.format(image.distance);
   const link = h(
     "a",
     { href: searchAddress({ image: image.key }), title: image.id },
@@ -41,7 +43,7 @@ export function card(image, index, ...extras) {
       "span.caption",
       {},
       h("bdi.label", {}, image.label ?? name),
-      "distance" in image && h("span.distance", { title: "Distance" }, distance),
+      "distance" in image && h("span.distance", { title: "Distance" }, shortNumber(image.distance)),
       image.label && h("bdi.name", {}, name),
     ),
   );

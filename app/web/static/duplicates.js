@@ -15,7 +15,14 @@ export function duplicatesView(index) {
   function group({ images, hits }) {
     const cut = images > hits.length ? `, of which ${hits.length} are shown` : "";
     const cards = hits.map((hit) => card(hit, index));
-    return h("section.panel.group", {}, h("h2", {}, count(images, "image"), cut), grid(cards));
+    const panel = h(
+      "section.panel.group",
+      {},
+      h("h2", {}, count(images, "image"), cut),
+      grid(cards),
+    );
+    panel.style.setProperty("--cards", cards.length);
+    return panel;
   }
 
   function pager(pages) {

@@ -102,7 +102,7 @@ export function settingsForm(index, query, prefix, onChange) {
       weight.dispatchEvent(new Event("input"));
     }
     const own = [...new Set(chosen.map(({ prepared }) => prepared[0]))].join(" + ");
-    fill(distance, new Option(`Default (${own})`, ""), distanceOptions(chosen));
+    fill(distance, new Option("Default", ""), distanceOptions(chosen));
     distance.value = settings.distance[0] ?? "";
     where.value = settings.where.join("; ");
     diffusion.checked = settings.rerank.length > 0;

@@ -75,6 +75,7 @@ def test_an_indexed_image_is_searched_by_id_or_key(client, album):
         ({"weights": "1"}, "one weight for each"),
         ({"weights": "nan,1"}, "Weights"),
         ({"where": "colour=red"}, "Unknown filter key"),
+        ({"where": "label=" + "a" * 5000}, "at most 4096 characters"),
         ({"region": "1,2,3"}, "left,top,width,height"),
         ({"region": "0,0,500,500"}, "Cannot read mine.png: the region"),
         ({"rerank": "magic"}, "diffusion"),

@@ -30,7 +30,7 @@ def visit(browser, client):
 
     def visit(path="", server=client, **options):
         home = str(server.base_url)
-        pages.append(page := browser.new_page(base_url=home, **options))
+        pages.append(page := browser.new_page(base_url=home, reduced_motion="reduce", **options))
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
