@@ -35,7 +35,7 @@ class Inputs:
         return [(p.parent.name, Image.open(p).convert("RGB")) for p in sorted(folder.glob("*/*"))]
 
     def crop(self, seed, least=0.5, size=None, format="JPEG"):
-        """Return the label and file of a crop, with sides from `least` to twice that of its source."""
+        """Return the label and file of a crop. Its sides are `least` to 2·`least` of the whole."""
         random = np.random.default_rng(seed)
         label, photograph = self._photographs[random.integers(len(self._photographs))]
         width, height = (int(side * least * random.uniform(1, 2)) for side in photograph.size)

@@ -38,7 +38,7 @@ def _ready(spec, pictures):
 
 
 def descriptors(inputs):
-    """Per image, over 20 of Wang's. Both sides start from decoded pixels, grey where they need it."""
+    """Per image, over 20 of Wang. Both sides start from decoded pixels, in colour and grey."""
     yield "Descriptor", "Time", "× decoding", "Fastest peer", "Its time", "Speed-up"
     files = [path.read_bytes() for path in sorted(inputs.wang.glob("*/*"))[::50]]
     pictures = list(map(decode, files))
