@@ -22,7 +22,8 @@ def _accumulate(
     # tie exactly wherever they stand.
     size = queries.shape[1]
     result = np.empty((len(queries), len(gallery)), np.float32)
-    tile = np.zeros((size, _TILE), np.float32)
+    # Rows a power of two apart would evict each other from the cache while being filled.
+    tile = np.zeros((size, _TILE + 16), np.float32)
     totals = np.empty(_TILE, np.float32)
     for start in range(0, len(gallery), _TILE):
         width = min(_TILE, len(gallery) - start)

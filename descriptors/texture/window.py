@@ -62,9 +62,11 @@ def empty_codes(image: Array, patterns: int) -> tuple[Bytes, Bytes]:
 
 
 @kernel
-def pack(b1: bool, b2: bool, b3: bool, b4: bool, b5: bool, b6: bool, b7: bool, b8: bool) -> int:
-    """Return the code of eight bits."""
-    return b1 | b2 << 1 | b3 << 2 | b4 << 3 | b5 << 4 | b6 << 5 | b7 << 6 | b8 << 7
+def pack(
+    b1: bool, b2: bool, b3: bool, b4: bool, b5: bool, b6: bool, b7: bool, b8: bool
+) -> np.uint8:
+    """Return the code of eight bits, as a byte, so that what follows stays in narrow lanes."""
+    return np.uint8(b1 | b2 << 1 | b3 << 2 | b4 << 3 | b5 << 4 | b6 << 5 | b7 << 6 | b8 << 7)
 
 
 @kernel
