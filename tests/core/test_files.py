@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core import files, shards
+from lookalike.core.deadlines import read_deadline
 from lookalike.core.errors import MissingFileError, UsageError
 from lookalike.core.files import read_bytes, read_many
 from lookalike.core.uris import EmbeddedRow, canonical_uri
@@ -84,6 +85,13 @@ def test_a_read_that_hangs_on_a_network_mount_meets_the_deadline(tmp_path, monke
     found = outcomes([tmp_path / "stuck", tmp_path / "other"], 0.5)
     over.set()
     assert found == ["no answer within 0.5 seconds", b"fine"]
+
+
+@pytest.mark.parametrize("seconds", ["2m", "0", "nan"])
+def test_a_deadline_must_be_a_positive_number(monkeypatch, seconds):
+    monkeypatch.setenv("LOOKALIKE_READ_SECONDS", seconds)
+    with pytest.raises(UsageError, match="LOOKALIKE_READ_SECONDS"):
+        read_deadline()
 
 
 def test_rows_come_in_the_order_asked_and_follow_a_rewrite(tmp_path):
