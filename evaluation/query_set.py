@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.arrays import Array, Floats
+from ..core.deadlines import read_deadline
 from ..core.entries import Entry
 from ..core.errors import ImageError, LookalikeError, ReadError
-from ..core.files import DEADLINE, read_many
+from ..core.files import read_many
 from ..core.threads import in_parallel
 from ..search.queries import query_vectors
 from ..search.scoring import Scorer
@@ -53,7 +54,7 @@ def describe_queries(
             log.warning(f"Skipped {entries[row].uri}: {error.__context__ or error}.")
             return None
 
-    contents = read_many([entries[row].uri for row in rows], DEADLINE)
+    contents = read_many([entries[row].uri for row in rows], read_deadline())
     described = zip(rows, in_parallel(describe, zip(rows, contents, strict=True)), strict=True)
     found = {row: vectors for row, vectors in described if vectors}
     if not found:
