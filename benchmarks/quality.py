@@ -26,7 +26,7 @@ COLLECTIONS = {
     "orl": {},
     "coil20": {},
 }
-QUERIES = 200
+QUERIES = 100
 """A seeded sample, where each query needs a graph or a search of its own."""
 JUDGED = 20
 
@@ -91,7 +91,7 @@ def feedback(data, work):
     heading("Marks given", "mAP of the images not judged")
     with indexed(work, "wang", data / "wang", "best,ltridp") as searcher:
         entries = list(searcher.snapshot().entries())
-        rounds = [one_round(searcher, query, len(entries)) for query in entries[: QUERIES // 2]]
+        rounds = [one_round(searcher, query, len(entries)) for query in entries[:QUERIES]]
     for marks in rounds[0]:
         row(marks, float(np.mean([each[marks] for each in rounds])))
 
@@ -134,7 +134,7 @@ def found_pairs(searcher, descriptors):
 
 
 def pair_scores(pairs, paths):
-    """Precision, recall, and recall by edit. A copy has its original's name, in its edit's folder."""
+    """Precision, recall, and recall by edit. A copy keeps its name, in its edit's folder."""
     right = [{a.parent.name, b.parent.name} for a, b in pairs if a.stem == b.stem]
     made = [path.parent.name for path in paths if path.parent.name in EDITS]
     by_edit = [sum(edit in pair for pair in right) / made.count(edit) for edit in EDITS]
@@ -157,8 +157,9 @@ def phash_scores(paths):
 
 def neural(data, work):
     heading("Wang", *DIFFUSION_TITLES)
-    with indexed(work, "neural", data / "wang", "dinov2") as searcher:
-        row("dinov2", *with_and_without_diffusion(searcher, "dinov2"))
+    for number, spec in enumerate(["dinov2", "dinov2:float32=true"]):
+        with indexed(work, f"neural-{number}", data / "wang", spec) as searcher:
+            row(spec, *with_and_without_diffusion(searcher, spec))
 
 
 SECTIONS = {section.__name__: section for section in (sets, crowd, feedback, duplicates, neural)}

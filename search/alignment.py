@@ -22,10 +22,10 @@ def aligned_differences(thumbnail: Floats, others: Floats) -> Floats:
     light and dark, plus the squared difference of their tones.
     """
     differences = np.empty(len(others), np.float32)
-    shades = thumbnail[: SIDE * SIDE].reshape(SIDE, SIDE)
+    shades = thumbnail[: SIDE * SIDE].astype(np.float64).reshape(SIDE, SIDE)
     for i in range(len(others)):
         other = others[i]
-        pattern = other[: SIDE * SIDE].reshape(SIDE, SIDE)
+        pattern = other[: SIDE * SIDE].astype(np.float64).reshape(SIDE, SIDE)
         tones = 0.0
         for j in range(SIDE * SIDE, len(other)):
             tones += (thumbnail[j] - other[j]) ** 2
@@ -37,19 +37,21 @@ def aligned_differences(thumbnail: Floats, others: Floats) -> Floats:
 
 
 @kernel
-def _least_mismatch(fixed: Floats, moving: Floats) -> float:
+def _least_mismatch(fixed: Array, moving: Array) -> float:
     edges = np.zeros(4)
     warped, inside = np.empty((SIDE, SIDE)), np.empty((2, SIDE), np.bool_)
     least = np.inf
     for _ in range(_STEPS):
         _warp(moving, edges, warped, inside)
         least = min(least, _mismatch(fixed, warped, inside))
+        if not least:
+            break
         _step(fixed, warped, inside, edges)
     return least
 
 
 @kernel
-def _warp(image: Floats, edges: Array, warped: Array, inside: Array) -> None:
+def _warp(image: Array, edges: Array, warped: Array, inside: Array) -> None:
     """Resample with the top, bottom, left and right edges moved, noting what stays in view."""
     turned = np.empty((SIDE, SIDE))
     warped[:] = image
@@ -75,7 +77,7 @@ def _clamped(line: int) -> int:
 
 
 @kernel
-def _mismatch(fixed: Floats, warped: Array, inside: Array) -> float:
+def _mismatch(fixed: Array, warped: Array, inside: Array) -> float:
     own = other = shared = _FAINT
     for y in range(SIDE - 1):
         for x in range(SIDE - 1):
@@ -89,7 +91,7 @@ def _mismatch(fixed: Floats, warped: Array, inside: Array) -> float:
 
 
 @kernel
-def _step(fixed: Floats, warped: Array, inside: Array, edges: Array) -> None:
+def _step(fixed: Array, warped: Array, inside: Array, edges: Array) -> None:
     """Move the edges by least squares, fitting a gain and an offset along with them."""
     equations, terms = np.zeros((6, 7)), np.ones(7)
     for y in range(1, SIDE - 1):

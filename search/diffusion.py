@@ -69,7 +69,7 @@ class _Graph:
         self._scale = scale = 1 / np.sqrt(links.sum(axis=1) + np.float32(1e-6))
         links.data *= _ALPHA * np.repeat(scale, np.diff(links.indptr)) * scale[links.indices]
 
-    def scores(self, from_queries: Floats) -> Floats:
+    def scores(self, from_queries: Floats) -> Array:
         """Return how much of each query's score reaches each image."""
         seeds, lengths = _nearest(from_queries, min(_SEEDS, max(1, self._k)), False)
         widths = _widths(lengths)[:, None]

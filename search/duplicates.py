@@ -99,11 +99,11 @@ class _Copies:
             nearest = self._nearest(own.vectors, limit)[0]
             found = self._scorer.fetch([key, *(other for other in nearest if other != key)])
             differences = self._differences(own.vectors, found.vectors)
-            close = differences <= self._threshold
+            free = np.array([other not in taken for other in found.keys], bool)
+            close = free & (differences <= self._threshold)
             if len(nearest) < limit or not close[limit // 2 :].any():
                 break
             limit *= _WIDER
-        close &= np.array([other not in taken for other in found.keys], bool)
         vectors = [matrix[close] for matrix in found.vectors]
         return Ranking(list(compress(found.keys, close)), differences[close]), vectors
 

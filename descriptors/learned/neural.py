@@ -29,7 +29,7 @@ _WIDEST_RATIO = 8
 # A colon separates a spec's options, and a Windows path has one.
 _COLON = "%3A"
 
-_networks: dict[tuple[str, str], "_Network"] = {}
+_networks: dict[tuple[str, str, bool], "_Network"] = {}
 _loading = threading.Lock()
 
 
@@ -49,6 +49,8 @@ class HuggingFaceModel(Descriptor):
     model: str = ""
     revision: str = ""
     """A branch, tag or commit. A folder's is a hash of its files."""
+    float32: bool = False
+    """Keep full precision where the hardware has the quicker bfloat16."""
 
     @property
     def size(self) -> int:
@@ -65,10 +67,10 @@ class HuggingFaceModel(Descriptor):
         return self._network().embed(pictures)
 
     def _network(self) -> "_Network":
-        asked = self.model, self.revision
+        asked = self.model, self.revision, self.float32
         with _loading:
             if asked not in _networks:
-                resolved = _resolve(*asked)
+                resolved = *_resolve(self.model, self.revision), self.float32
                 with _explaining(self.model):
                     _networks[resolved] = _networks.get(resolved) or _Network(*resolved)
                 _networks[asked] = _networks[resolved]
@@ -160,11 +162,12 @@ def _explaining(model: str) -> Iterator[None]:
 class _Network:
     """A loaded model, which any number of threads can run at once."""
 
-    def __init__(self, source: str, revision: str) -> None:
+    def __init__(self, source: str, revision: str, float32: bool) -> None:
         self._torch = torch = import_module("torch")
         transformers = import_module("transformers")
         self._threads = torch.get_num_threads()
-        self._device, self._dtype = _hardware(torch)
+        self._device, quickest = _hardware(torch)
+        self._dtype = torch.float32 if float32 else quickest
         origin = {"revision": revision, "trust_remote_code": False}
         with _quiet(transformers.logging):
             # Pillow's resampling, so that vectors do not depend on whether torchvision is there.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...core.arrays import Array, Bytes, Floats
+from ...core.arrays import Array, Floats
 from ...core.compiled import kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
@@ -77,7 +77,7 @@ def cell_measurements(pixels: Pixels, side: int) -> Floats:
 
 
 @kernel
-def _measure(fine: Bytes, coarse: Bytes, red: Bytes, blue: Bytes) -> Floats:
+def _measure(fine: Array, coarse: Array, red: Array, blue: Array) -> Floats:
     """Each plane has a border of one pixel. The last three are at half the scale."""
     rows, columns = (fine.shape[0] - 2) // _CELL, (fine.shape[1] - 2) // _CELL
     cells = np.empty((MEASUREMENTS, rows, columns), np.float32)
@@ -104,7 +104,7 @@ def _measure(fine: Bytes, coarse: Bytes, red: Bytes, blue: Bytes) -> Floats:
 
 
 @kernel
-def _cell_means(plane: Bytes, row: int, cell: int) -> Floats:
+def _cell_means(plane: Array, row: int, cell: int) -> Floats:
     """Average the value, its five derivatives' sizes and its gradient over one row of cells."""
     width = plane.shape[1] - 2
     sums = np.zeros((7, width), np.float32)

@@ -74,6 +74,8 @@ def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_pat
 def test_any_model_gives_what_transformers_gives_in_float32(transformers, tiny):
     expected = unit(plain(transformers, tiny)[:, 0])
     np.testing.assert_allclose(embedded(f"huggingface:model={tiny}"), expected, atol=0.03)
+    exact = embedded(f"huggingface:model={tiny}:float32=true")
+    np.testing.assert_allclose(exact, expected, atol=1e-5)
 
 
 def test_dinov2_pools_every_token_of_the_whole_picture(transformers, tiny):

@@ -83,6 +83,7 @@ def test_three_files_of_which_two_are_copies(tmp_path, descriptors):
     pictures = {"a.png": scene(1), "b.bmp": scene(1), "c.png": scene(2)}
     with indexed(tmp_path, pictures, descriptors) as searcher:
         assert names(searcher.duplicates()) == [["a.png", "b.bmp"]]
+        assert names(searcher.duplicates(threshold=0)) == [["a.png", "b.bmp"]]
 
 
 def test_a_folder_of_nothing_but_copies_is_one_group(tmp_path):
