@@ -53,7 +53,10 @@ def _run(trial: Trial) -> Findings:
         "results",
         title,
         ["distance", "reference", "ours", "difference"],
-        [[name, *beside(_REFERENCE.get(name), recall)] for name, recall in ours.items()],
+        [
+            [name, *beside(_REFERENCE.get(name), recall, trial.data_set)]
+            for name, recall in ours.items()
+        ],
         "The paper gives no figures. The reference is a separate NumPy implementation, on Brodatz.",
     )
     claims = [close_to("The reference figures", ours, _REFERENCE)] if trial.data_set else []

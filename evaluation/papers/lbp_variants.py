@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 from ..figures import Chart, line_chart
+from ..report import Section
 from ..retrieval import evaluate
 from ..score_report import score_sections
 from ..scores import Score
@@ -37,17 +38,18 @@ def _run(trial: Trial) -> Findings:
         "Mean of P@1 to P@10 (the paper's Table 1)",
         ["descriptor", "distance", "paper", "ours", "difference", "standard mAP"],
         [
-            [*name.split(" · "), *beside(paper, ours[name]), standard[name]]
+            [*name.split(" · "), *beside(paper, ours[name], trial.data_set), standard[name]]
             for name, paper in _TABLE_1.items()
         ],
-        "The paper calls this mean MAP, LNIP LNP and LTriDP LTP. Standard mAP is over the whole "
-        "ranking, without the query.",
+        "The paper calls this mean MAP, and writes LNP for LNIP and LTP for LTriDP. Standard mAP "
+        "is over the whole ranking, without the query.",
     )
     claims = [close_to("The figures of Table 1", ours, _TABLE_1)] if trial.data_set else []
     curves = product([("precision", _UNITS), ("precision", _TENS), ("recall", _TENS)], _DISTANCES)
     charts = [_curve(rows, *curve, distance, n) for n, (curve, distance) in enumerate(curves, 5)]
     claims += _claims(rows, ours)
-    return Findings(searched.protocol.describe(), table, claims, charts, score_sections(searched))
+    details = [Section("The paper's curves", charts), *score_sections(searched)]
+    return Findings(searched.protocol.describe(), table, claims, [], details)
 
 
 def _claims(rows: Mapping[str, Score], ours: Mapping[str, float]) -> list[Claim]:

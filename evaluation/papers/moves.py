@@ -26,8 +26,8 @@ def placed(grey: Bytes, moves: Collection[str] = (), seed: int = 0) -> Bytes:
     """Put a picture of at most `OBJECT_SIDE` on the ground. One seed gives one of each move."""
     random = np.random.default_rng(seed)
     degrees, scale = random.uniform(0, 360), random.uniform(*SCALES)
-    shift = random.uniform(-SHIFT, SHIFT, 2)
-    # In whole pixels, so that a plain picture is not blurred.
+    # In whole pixels, so that a picture that is plain or only shifted is not blurred.
+    shift = random.integers(-SHIFT, SHIFT + 1, 2)
     centre = grey.shape[1] // 2, grey.shape[0] // 2
     matrix = cv2.getRotationMatrix2D(
         centre, degrees if "rotate" in moves else 0, scale if "scale" in moves else 1

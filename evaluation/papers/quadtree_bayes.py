@@ -45,7 +45,7 @@ def _run(trial: Trial) -> Findings:
             ]
             for spec, row in rows.items()
         ],
-        "The paper gives no figures, only the claim that the first method is the best.",
+        "The paper gives no figures, only claims for the first of these methods.",
     )
     tests = scores.compare()
     claims = [_leads(rows[_PROPOSED], row, tests) for row in scores if row.descriptor != _PROPOSED]
@@ -68,7 +68,7 @@ def _leads(proposed: Score, rival: Score, tests: list[Comparison]) -> Claim:
     p = next(test.p_value for test in tests if {test.better.name, test.worse.name} == pair)
     doubt = "" if p < _SIGNIFICANT else f", which could be chance (p = {p:.2f})"
     return Claim(
-        f"Quadtree VQ with Bayes beats {_METHODS[rival.descriptor]}",
+        f"It beats {_METHODS[rival.descriptor]}",
         proposed.map > rival.map and not doubt,
         f"mAP {proposed.map:.3f} against {rival.map:.3f}{doubt}",
     )

@@ -53,7 +53,9 @@ class Result:
         """One sentence on how many claims hold."""
         claims = self.findings.claims
         held = sum(claim.holds for claim in claims)
-        return f"On {self.title}, the results agree with {held} of {len(claims)} claims."
+        elsewhere = "" if self.data_set else ", which the paper made of another set"
+        counted = f"{held} of {len(claims)} {'claim' if len(claims) == 1 else 'claims'}"
+        return f"On {self.title}, the results agree with {counted}{elsewhere}."
 
     def to_json(self) -> dict[str, Any]:
         """The form that the command line prints."""
@@ -88,8 +90,7 @@ class Reproduction:
         for number, result in enumerate(self.results, 1):
             findings = result.findings
             own = [
-                Section("Results", [findings.table, *findings.charts]),
-                Section("Claims", [result.claims]),
+                Section("Results", [findings.table, *findings.charts, result.claims]),
                 Section("Protocol", [Facts(result.protocol)]),
                 *findings.details,
             ]

@@ -38,6 +38,7 @@ class Findings:
     """Our figures, beside the paper's if it has any."""
     claims: Sequence[Claim]
     charts: "Sequence[Chart]"
+    """Those that stand beside the table."""
     details: "Sequence[Section]"
     """The rest of the report."""
 
@@ -52,9 +53,10 @@ class Paper:
     run: "Callable[[Trial], Findings]"
 
 
-def beside(theirs: float | None, ours: float) -> list[float | None]:
-    """Return a table's cells: their figure, ours, and the difference."""
-    return [theirs, ours, None if theirs is None else ours - theirs]
+def beside(theirs: float | None, ours: float, data_set: DataSet | None) -> list[float | None]:
+    """Return a table's cells: their figure, ours, and on the same set, the difference."""
+    # Adding zero takes the sign off −0.000.
+    return [theirs, ours, round(ours - theirs, 3) + 0.0 if theirs and data_set else None]
 
 
 def close_to(statement: str, ours: Mapping[str, float], theirs: Mapping[str, float]) -> Claim:
@@ -79,7 +81,7 @@ def beats(
     """Check that each of the winners scores above each of the losers."""
     weakest = min(winners, key=lambda name: scores[name])
     strongest = max(losers, key=lambda name: scores[name])
-    evidence = f"{weakest} {scores[weakest]:.3f}, {strongest} {scores[strongest]:.3f}"
+    evidence = f"{weakest} {scores[weakest]:.3f} against {strongest} {scores[strongest]:.3f}"
     return Claim(statement, scores[weakest] > scores[strongest], evidence)
 
 

@@ -5,7 +5,9 @@ from itertools import product
 
 from ..classification import CrossValidation, cross_validate
 from ..figures import bar_chart, confusion_chart
-from ..report import Section
+from ..report import Facts, Section
+from ..retrieval import evaluate
+from ..score_report import score_sections
 from ..tables import Table
 from .data_sets import ETH_80
 from .study import Claim, Findings, Paper, beats, close_to, in_every_case
@@ -13,7 +15,7 @@ from .trial import Trial
 
 _POINTS = ("detected", "dense")
 _CLASSIFIERS = {"knn": "1-NN", "svm": "SVM"}
-_ALL = "all classes"
+_ALL = "total"
 # Without the SVM, and with it.
 _TABLE_1 = {
     "apple": (0.7268, 0.7340),
@@ -36,32 +38,13 @@ def _run(trial: Trial) -> Findings:
     specs = {points: f"surf-bow:points={points}" for points in _POINTS}
     with trial.indexed(specs.values()) as searcher:
         runs = {
-            f"{points}, {_CLASSIFIERS[classifier]}": cross_validate(
+            f"{points} {_CLASSIFIERS[classifier]}": cross_validate(
                 searcher, descriptor=specs[points], classifier=classifier, group_by=group_by
             )
             for points, classifier in product(_POINTS, _CLASSIFIERS)
         }
+        retrieval = evaluate(searcher, group_by=group_by, progress=trial.progress)
     first = next(iter(runs.values()))
-    labels = list(first.per_class)
-    published = {label: _TABLE_1.get(label.lower()) for label in labels if trial.data_set}
-    rows = [
-        [
-            label,
-            *(published.get(label) or (None, None)),
-            *(r.per_class[label] for r in runs.values()),
-        ]
-        for label in labels
-    ]
-    rows.append([_ALL, *_TOTALS, *(run.accuracy for run in runs.values())])
-    table = Table(
-        "results",
-        "Accuracy (the paper's Table 1)",
-        ["class", "paper, no SVM", "paper, SVM", *runs],
-        rows,
-        "The paper uses detected points, and does not say what it classifies with in place of the "
-        "SVM. Dense points are an addition.",
-        shaded=True,
-    )
     apart = "Each object's folder stays within one fold."
     protocol = {
         "Method": "A histogram of 512 SURF words, whose codebook is fitted once, without labels. "
@@ -71,16 +54,45 @@ def _run(trial: Trial) -> Findings:
     }
     if first.notes:
         protocol["Notes"] = " ".join(first.notes)
-    shown = labels if len(first.labels) <= _MOST_CLASSES_CHARTED else []
+    shown = list(first.per_class) if len(first.labels) <= _MOST_CLASSES_CHARTED else []
     series = {n: [*(run.per_class[c] for c in shown), run.accuracy] for n, run in runs.items()}
     chart = bar_chart("accuracy", "Accuracy", [*shown, _ALL], series, "Accuracy")
-    claims = _claims(runs, bool(trial.data_set))
-    return Findings(protocol, table, claims, [chart], [_confusion(runs)] if shown else [])
+    text = "The sections from here on score the same histograms as a search, with no classifier."
+    details = [_confusion(runs)] if shown else []
+    details += [
+        Section("Retrieval", [Facts(retrieval.protocol.describe())], text),
+        *score_sections(retrieval),
+    ]
+    own_set = bool(trial.data_set)
+    return Findings(protocol, _table(runs, own_set), _claims(runs, own_set), [chart], details)
+
+
+def _table(runs: Mapping[str, CrossValidation], own_set: bool) -> Table:
+    labels = list(next(iter(runs.values())).per_class)
+    published = {label: _TABLE_1.get(label.lower()) for label in labels if own_set}
+    rows = [
+        [
+            label,
+            *(published.get(label) or (None, None)),
+            *(r.per_class[label] for r in runs.values()),
+        ]
+        for label in labels
+    ]
+    rows.append([_ALL, *_TOTALS, *(run.accuracy for run in runs.values())])
+    return Table(
+        "results",
+        "Accuracy (the paper's Table 1)",
+        ["class", "paper no SVM", "paper SVM", *runs],
+        rows,
+        "The paper uses detected points, and does not say what it classifies with in place of the "
+        "SVM. Dense points are an addition.",
+        shaded=True,
+    )
 
 
 def _claims(runs: Mapping[str, CrossValidation], own_set: bool) -> list[Claim]:
     totals = {name: run.accuracy for name, run in runs.items()}
-    without, with_svm = names = "detected, 1-NN", "detected, SVM"
+    without, with_svm = names = "detected 1-NN", "detected SVM"
     claims = [beats("The SVM raises the accuracy", totals, [with_svm], [without])]
     if not own_set:
         return claims
@@ -96,7 +108,7 @@ def _claims(runs: Mapping[str, CrossValidation], own_set: bool) -> list[Claim]:
 def _confusion(runs: Mapping[str, CrossValidation]) -> Section:
     charts = [
         confusion_chart(
-            f"confusion-{name.replace(', ', '-').lower()}",
+            f"confusion-{name.replace(' ', '-').lower()}",
             name[0].upper() + name[1:],
             run.labels,
             run.confusion,
@@ -105,7 +117,7 @@ def _confusion(runs: Mapping[str, CrossValidation]) -> Section:
         )
         for name, run in runs.items()
     ]
-    return Section("Confusion", charts)
+    return Section("Predictions", charts)
 
 
 PAPER = Paper(
