@@ -30,8 +30,8 @@ class SiftWords(VisualWords):
     patches of 16 and 32 pixels on a grid; `points=detected` takes OpenCV's 1,000 strongest
     keypoints, each at its own scale and angle. `color=true` adds each patch's mean colour.
 
-    Choose it for kinds of object or scene, where it is the strongest descriptor without a neural
-    network. Detected points cost far more, and suit the same object turned or rescaled.
+    Choose it for kinds of object, where form matters more than colour. Detected points cost far
+    more, and suit the same object turned or rescaled.
     """
 
     def patches(self, grey: Bytes) -> Patches:

@@ -22,8 +22,8 @@ class LTriDP(Descriptor):
         t_i = 2
         (I_(i−1) − Ic)² + (I_(i+1) − Ic)² ≥ (I_(i−1) − I_i)² + (I_(i+1) − I_i)²
 
-    Choose it for texture in photographs, beside a colour descriptor. It tells a little more apart
-    than `lbp`, at three times the size.
+    Choose it for fine texture, with `d1`, under which it tells a little more apart than `lbp` does,
+    at three times the size.
     """
 
     distances = ("chi2", "d1")
