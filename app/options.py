@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
@@ -29,7 +29,8 @@ Where = Annotated[
     ),
 ]
 Rerank = Annotated[
-    Literal["diffusion"] | None, Option(help="Also rank by the candidates' likeness to each other.")
+    str | None,
+    Option(metavar="diffusion", help="Also rank by the candidates' likeness to each other."),
 ]
 
 # Spelt out here, not imported, so that --help loads no library.

@@ -20,19 +20,6 @@ from .formats import open_picture, pillow_settings
 from .remote import fetch, filesystem, remote_stamp
 from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
 
-__all__ = [
-    "DEADLINE",
-    "MAX_BYTES",
-    "NotAFileError",
-    "canonical_uri",
-    "content_stamp",
-    "file_stamp",
-    "first_bytes",
-    "local_stamp",
-    "read_bytes",
-    "read_many",
-]
-
 MAX_BYTES = 2_000_000_000
 _HEADER_FIRST = 64_000_000
 """A local file of more bytes is read only if its header shows a picture that can be decoded."""

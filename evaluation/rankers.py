@@ -11,8 +11,7 @@ import numpy as np
 from ..core.arrays import Array, Floats
 from ..core.errors import LookalikeError
 from ..search.diffusion import SHORTLIST, diffuse
-from ..search.ranking import rank
-from ..search.ranking import smallest as smallest
+from ..search.ranking import rank, smallest
 from ..search.scoring import Scorer
 from ..store.base import Filter
 from ..store.gallery import Vectors

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import UsageError, require_range, unknown
+from ..core.errors import UsageError, require_range
 from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
 from ..descriptors.specs import split_names
 from ..search import Searcher
 from ..search.scoring import Scorer, Weights
-from ..search.shortlists import Rerank
+from ..search.shortlists import wants_diffusion
 from ..store.filters import Where
 from ..store.index import Index
 from .census import NONE
@@ -33,7 +33,7 @@ def evaluate(
     *,
     fuse: bool = False,
     weights: Weights | None = None,
-    rerank: Rerank | None = None,
+    rerank: str | None = None,
     include_self: bool = False,
     depth: int | None = None,
     queries: int | None = None,
@@ -72,8 +72,7 @@ def evaluate(
     """
     for name, value in (("depth", depth), ("queries", queries), ("seed", seed)):
         require_range(name, value or 0, 0)
-    if rerank not in (None, "diffusion"):
-        raise unknown("reranking", rerank, ["diffusion"])
+    diffusion = wants_diffusion(rerank)
     if weights is not None and not fuse:
         raise UsageError("Weights apply to fused descriptors. Add --fuse.")
     if include_self and group_by:
@@ -107,7 +106,7 @@ def evaluate(
         usual = [k for k in CUTOFFS if not depth or k <= depth]
         at = at or usual
         writer = RunWriter(Path(trec), task.relevance) if trec else None
-        run = Run(task, depth or None, bool(rerank), at, sorted({*usual, *at}), writer, bar)
+        run = Run(task, depth or None, diffusion, at, sorted({*usual, *at}), writer, bar)
         rows = [row for scorers in families for row in run.score(scorers)]
 
     protocol = Protocol(

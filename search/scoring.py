@@ -134,4 +134,5 @@ def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str
         raise UsageError(f"Give one weight for each of {', '.join(specs)}, not {given.size}.")
     if not (np.isfinite(given).all() and given.min() >= 0 and given.max() > 0):
         raise UsageError("Weights cannot be negative, and at least one must be above 0.")
+    given = given / given.max()
     return {spec: w / given.sum() for spec, w in zip(specs, given.tolist(), strict=True) if w}

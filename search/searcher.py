@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Self, get_args
+from typing import Self
 
 from ..core.arrays import Floats
 from ..core.decoding import ImageLike
 from ..core.entries import Region
-from ..core.errors import NoCollectionError, UsageError, require_range, unknown
+from ..core.errors import NoCollectionError, UsageError, require_range
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import GRAPH_FROM
@@ -18,7 +18,7 @@ from .hits import Hit, Hits
 from .queries import Query, listed, query_name, query_vectors
 from .ranking import Ranking, each_row, rank
 from .scoring import Scorer, Weights
-from .shortlists import Refinement, Rerank, rank_refined
+from .shortlists import Refinement, rank_refined, wants_diffusion
 
 _BATCH = 16
 _SCANNED_TOGETHER = 1024
@@ -62,7 +62,7 @@ class Searcher:
         region: Region | None = None,
         like: Query | Iterable[Query] = (),
         unlike: Query | Iterable[Query] = (),
-        rerank: Rerank | None = None,
+        rerank: str | None = None,
     ) -> Hits:
         """Return the `k` images nearest to a picture, or to an indexed image given by its id.
 
@@ -106,17 +106,16 @@ class Searcher:
         region: Region | None = None,
         like: Query | Iterable[Query] = (),
         unlike: Query | Iterable[Query] = (),
-        rerank: Rerank | None = None,
+        rerank: str | None = None,
     ) -> list[Hits]:
         """Answer many queries as `search` does, in order, on all cores."""
         require_range("k", k, 1)
-        if rerank not in (None, *get_args(Rerank)):
-            raise unknown("way to rerank", rerank, get_args(Rerank))
+        diffusion = wants_diffusion(rerank)
         index = self.snapshot()
         scorer = Scorer(index, descriptors, distance, weights)
         conditions = index.filter(where)
         refinement = Refinement(
-            query_vectors(scorer, listed(like)), query_vectors(scorer, listed(unlike)), bool(rerank)
+            query_vectors(scorer, listed(like)), query_vectors(scorer, listed(unlike)), diffusion
         )
         queries = listed(images)
         # Once a batch would fetch more vectors than the index has, reading them all is quicker.

@@ -1,11 +1,11 @@
 """Ranking a query's nearest thousand anew: by further examples, by diffusion, or by both."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from ..core.arrays import Floats
+from ..core.errors import unknown
 from ..store.base import Filter
 from ..store.gallery import Vectors
 from .candidates import propose
@@ -13,8 +13,6 @@ from .diffusion import SHORTLIST, diffuse
 from .feedback import refine
 from .ranking import Ranking, best, each_row, rank
 from .scoring import Scorer
-
-Rerank = Literal["diffusion"]
 
 _LEAST_PER_EXAMPLE = 200
 
@@ -29,6 +27,13 @@ class Refinement:
 
     def __bool__(self) -> bool:
         return self.diffusion or bool(len(self.liked[0]) or len(self.unliked[0]))
+
+
+def wants_diffusion(rerank: str | None) -> bool:
+    """Read the option `rerank`, refusing a name that is not known."""
+    if rerank not in (None, "diffusion"):
+        raise unknown("way to rerank", rerank, ["diffusion"])
+    return rerank is not None
 
 
 def rank_refined(

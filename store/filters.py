@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ..core.entries import FieldKind
-from ..core.errors import UsageError, unknown
+from ..core.errors import UsageError, require_range, unknown
 from ..core.uris import canonical_uri
 from .base import Filter
 
@@ -18,7 +18,8 @@ Where = str | Iterable[str] | Mapping[str, Any]
 
 FieldKinds = Mapping[str, list[FieldKind]]
 
-_CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
+_LONGEST = 100_000
+_CONDITION = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 _RANGE = re.compile(r"-?\d[\d.:T-]*\.\.(-?\d[\d.:T-]*)?|\.\.-?\d[\d.:T-]*")
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -100,13 +101,14 @@ def _several(value: Any) -> list[Any]:
 
 def _split(condition: str) -> tuple[str, str, list[Any], str | None]:
     """The key, the operator, the values, and the values' whole text if there are several."""
-    match = _CONDITION.fullmatch(condition)
+    require_range("A filter's length", len(condition), 0, _LONGEST)
+    match = _CONDITION.fullmatch(condition.strip())
     if not match or not match[3]:
         raise UsageError(
             f"Cannot read the filter {condition!r}. Write KEY=VALUE, KEY=A,B, KEY=LOW..HIGH, or "
             "compare with !=, <, <=, > or >=."
         )
-    key, operator, text = match.groups()
+    key, operator, text = map(str.strip, match.groups())
     if operator in _BOUNDS or not text.isprintable():
         return key, operator, [text], None
     values = [value.strip() for row in csv.reader([text], skipinitialspace=True) for value in row]

@@ -122,6 +122,8 @@ class Index:
                 f"Several sources have the id {reference!r}. Name one of its keys instead: "
                 + ", ".join(f"{entry.key} ({entry.uri})" for entry in found)
             )
+        if region and not self.settings.tile:
+            return None
         if found and region:
             tiles = self.entries(self.filter({"image": found[0].metadata.get("image", "")}))
             return next((tile for tile in tiles if tile.id.endswith(f"#xywh={region}")), None)

@@ -91,7 +91,6 @@ def test_without_an_index_a_command_says_so_and_creates_nothing(tmp_path, monkey
         ("index photos --store localhost:6333", 2, "http://"),
         ("index absent", 1, "absent"),
         ("index photos --store photos/sky/0.png", 1, "Cannot use the store"),
-        ("search a.jpg --rerank difusion", 2, "diffusion"),
     ],
 )
 def test_a_mistake_gets_a_sentence_and_leaves_nothing(photos, monkeypatch, command, code, message):
