@@ -1,6 +1,6 @@
 """Print the figures of docs/quality.md, measured through the product. It times nothing.
 
-    python benchmarks/quality.py DATA [--only sets,crowd,feedback,duplicates,neural] [--work DIR]
+    python -m benchmarks.quality DATA [--only sets,crowd,feedback,duplicates,neural] [--work DIR]
 
 DATA holds wang/, brodatz/, eth80/, orl/ and coil20/, each with one folder per class.
 """
@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from quality_images import EDITS, files, write_copies, write_crops
 
 from lookalike.evaluation import evaluate
 from lookalike.pipeline import index_images
 from lookalike.search import Searcher
+
+from .quality_images import EDITS, files, write_copies, write_crops
 
 COLLECTIONS = {
     "wang": {},
@@ -82,9 +83,8 @@ def sets(data, work):
 def crowd(data, work):
     others = write_crops([data / name for name in COLLECTIONS if name != "wang"], work / "crowd")
     heading("Wang among 10,000", *DIFFUSION_TITLES)
-    with indexed(work, "crowd", [data / "wang", others], "best") as searcher:
-        for name in ("default", "best"):
-            row(name, *with_and_without_diffusion(searcher, name, query_where="label!=other"))
+    with indexed(work, "crowd", [data / "wang", others], "default") as searcher:
+        row("default", *with_and_without_diffusion(searcher, None, query_where="label!=other"))
 
 
 def feedback(data, work):

@@ -11,16 +11,20 @@ def files(folder):
 
 
 def write_crops(sources, folder, count=10_000):
-    """Write random crops, of 40% to 90% of each side, to `folder`/other/."""
+    """Write crops of 30% to 80% of each side, to `folder`/other/, evenly by source."""
+    if folder.exists():
+        return folder
     random = np.random.default_rng(0)
-    pools = list(map(files, sources))
-    if not folder.exists():
-        (folder / "other").mkdir(parents=True)
-        for number in range(count):
-            pool = pools[number % len(pools)]
-            picture = Image.open(pool[random.integers(len(pool))]).convert("RGB")
-            crop = _cropped(picture, random.uniform(0.05, 0.3, 4))
-            crop.save(folder / "other" / f"{number}.jpg", quality=90)
+    (folder / "other").mkdir(parents=True)
+    for source in sources:
+        paths = files(source)
+        shares = random.multinomial(count // len(sources), np.full(len(paths), 1 / len(paths)))
+        for number in np.flatnonzero(shares):
+            picture = Image.open(paths[number])
+            picture = picture if picture.mode == "RGB" else picture.convert("L")
+            for copy in range(shares[number]):
+                crop = _cropped(picture, random.uniform(0.1, 0.35, 4))
+                crop.save(folder / "other" / f"{source.name}-{number}-{copy}.jpg", quality=90)
     return folder
 
 

@@ -22,7 +22,7 @@ THUMBNAIL = "thumbnail"
 # Constants, not statistics of the collection, which may hold nothing but copies.
 _ALIGNED_THRESHOLD = 0.02
 _CLASSICAL_THRESHOLD = 0.025
-_NEURAL_THRESHOLD = 0.15
+_NEURAL_THRESHOLD = 0.12
 
 _NEIGHBOURS = 6
 _WIDER = 4
