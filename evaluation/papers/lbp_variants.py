@@ -1,6 +1,7 @@
 """LBP, LNIP and LTriDP on colour photographs, under chi-square and d1."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 
 from ..figures import Chart, line_chart
@@ -28,11 +29,11 @@ _UNITS, _TENS = range(1, 11), range(10, 101, 10)
 
 def _run(trial: Trial) -> Findings:
     with trial.indexed(_DESCRIPTORS, distances=_DISTANCES) as searcher:
-        searched = evaluate(searcher, include_self=True, depth=_TENS[-1], progress=trial.progress)
-        ranked = evaluate(searcher, progress=trial.progress)
-    rows = {row.name: row for row in searched}
-    ours = {name: row.mean_precision_1_to_10 or 0.0 for name, row in rows.items()}
-    standard = {row.name: row.map for row in ranked}
+        score = partial(evaluate, searcher, progress=trial.progress)
+        searched, ranked = score(include_self=True, depth=10), score(include_self=True)
+        standard = {row.name: row.map for row in score()}
+    ours = {row.name: row.mean_precision_1_to_10 or 0.0 for row in searched}
+    rows = {row.name: row for row in ranked}
     table = Table(
         "results",
         "Mean of P@1 to P@10 (the paper's Table 1)",
@@ -48,8 +49,10 @@ def _run(trial: Trial) -> Findings:
     curves = product([("precision", _UNITS), ("precision", _TENS), ("recall", _TENS)], _DISTANCES)
     charts = [_curve(rows, *curve, distance, n) for n, (curve, distance) in enumerate(curves, 5)]
     claims += _claims(rows, ours)
-    details = [Section("The paper's curves", charts), *score_sections(searched)]
-    return Findings(searched.protocol.describe(), table, claims, [], details)
+    details = [Section("The paper's curves", charts), *score_sections(ranked)]
+    protocol = searched.protocol.describe()
+    protocol["Ranking"] += " That is for Table 1; all else is from a scan of every image."
+    return Findings(protocol, table, claims, [], details)
 
 
 def _claims(rows: Mapping[str, Score], ours: Mapping[str, float]) -> list[Claim]:
