@@ -7,8 +7,9 @@ from ..core.compiled import kernel
 from ..descriptors.shape.thumbnail import SIDE
 
 _STEPS = 6
-_FURTHEST = 0.2 * SIDE
-"""How far an edge may move."""
+# How far a crop's edge may move. It lies within its original, whereas a picture that is merely
+# shifted is another shot, or another piece of a repeating pattern.
+_OUTWARDS, _INWARDS = 0.2 * SIDE, 0.005 * SIDE
 # The detail of a thumbnail, in squared steps between neighbours, below which it counts as blank.
 _FAINT = 0.01
 
@@ -29,7 +30,7 @@ def aligned_differences(thumbnail: Floats, others: Floats) -> Floats:
         tones = 0.0
         for j in range(SIDE * SIDE, len(other)):
             tones += (thumbnail[j] - other[j]) ** 2
-        # Either one may be the crop.
+        # Either one may be the crop, which is the one that moves.
         differences[i] = tones + min(
             _least_mismatch(shades, pattern), _least_mismatch(pattern, shades)
         )
@@ -118,4 +119,5 @@ def _step(fixed: Array, warped: Array, inside: Array, edges: Array) -> None:
             for j in range(7):
                 equations[row, j] -= factor * equations[i, j]
     for i in range(4):
-        edges[i] = min(max(edges[i] + equations[i, 6], -_FURTHEST), _FURTHEST)
+        sign = 1 if i % 2 else -1
+        edges[i] = sign * min(max(sign * (edges[i] + equations[i, 6]), -_INWARDS), _OUTWARDS)

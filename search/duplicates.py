@@ -82,10 +82,12 @@ class _Copies:
     def group(self, key: str, taken: set[str]) -> Ranking:
         """Gather an image's copies around the most typical of them, leaving out those taken."""
         group, vectors = self._around(key, taken)
-        if len(group.keys) < 3:
+        if len(group.keys) < 2:
             return group
         mean = [matrix.mean(axis=0, keepdims=True) for matrix in vectors]
-        centre = best(group.keys, self._scorer.pairwise(mean, vectors)[0], 1).keys[0]
+        typical = best(group.keys, self._scorer.pairwise(mean, vectors)[0], 1).keys[0]
+        # Two crops are copies only of their original, which may be the other one of a pair.
+        centre = group.keys[1] if len(group.keys) == 2 else typical
         moved = group if centre == key else self._around(centre, taken)[0]
         return moved if key in moved.keys and len(moved.keys) >= len(group.keys) else group
 

@@ -112,3 +112,13 @@ def test_alignment_undoes_a_crop_either_way_round_and_leaves_strangers_apart():
     forward = aligned_differences(whole, cropped[None])
     assert forward == aligned_differences(cropped, whole[None]) < 0.01
     assert aligned_differences(whole, strangers).min() > 0.3
+
+
+def test_different_crops_meet_at_their_original_but_shifted_views_stay_apart(tmp_path):
+    pictures = {"whole.png": scene(6), "left.png": scene(6).crop((0, 0, 145, 120))}
+    pictures["right.png"] = scene(6).crop((15, 0, 160, 120))
+    pictures |= {f"view-{x}.png": scene(7).crop((x, 0, x + 145, 120)) for x in (0, 15)}
+    with indexed(tmp_path, pictures, "thumbnail") as searcher:
+        groups = searcher.duplicates()
+    assert names(groups) == [["left.png", "right.png", "whole.png"]]
+    assert groups[0][0].uri.endswith("whole.png")
