@@ -24,7 +24,7 @@ parser.add_argument(
 parser.add_argument(
     "--data",
     type=Path,
-    default=os.environ.get("LOOKALIKE_TEST_DATA"),
+    default=os.environ.get("LOOKALIKE_TEST_DATA") or None,
     help="a folder with wang/ and other sets; by default, scikit-image's photographs stand in",
 )
 parser.add_argument("--work", type=Path, help="where to keep inputs and indexes between runs")

@@ -1,5 +1,6 @@
 """Grouping near-duplicates: each image asks the index for its nearest few, and checks them."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
@@ -16,6 +17,8 @@ from .alignment import aligned_differences
 from .hits import Hit, Hits
 from .ranking import Ranking, best, each_row, rank
 from .scoring import Scorer
+
+log = logging.getLogger("lookalike")
 
 THUMBNAIL = "thumbnail"
 
@@ -43,6 +46,11 @@ def find_duplicates(
         require_range("The threshold", threshold, 0, 1)
     if descriptors is None and THUMBNAIL in index.descriptors:
         descriptors = [THUMBNAIL]
+    elif descriptors is None:
+        log.warning(
+            "This index has no thumbnails, so only very close copies are found. Add them with "
+            "`lookalike reindex --descriptors thumbnail`."
+        )
     scorer = Scorer(index, descriptors)
     copies = _Copies(scorer, threshold, index.filter(where))
     grouped: set[str] = set()

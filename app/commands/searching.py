@@ -79,7 +79,7 @@ def search(
 
 def duplicates(
     threshold: Annotated[
-        float | None, Option(metavar="X", help="How different copies may be. Lower is stricter.")
+        float | None, Option(metavar="X", help="How different copies may be, from 0 to 1.")
     ] = None,
     descriptors: Descriptors = None,
     where: Where = None,
