@@ -94,8 +94,8 @@ class Prediction:
 
 def cross_validate(
     searcher: Searcher,
-    *,
     descriptor: str | Iterable[str] | None = None,
+    *,
     classifier: str = "svm",
     distance: str | None = None,
     group_by: str | None = None,

@@ -19,6 +19,10 @@ class Candidates:
     horizon: float
     """The least that the estimate of any other image could be, or inf if there is no other."""
 
+    def count_within(self, reach: float) -> int:
+        """How many have an estimate of at most `reach`."""
+        return int(np.searchsorted(self.estimates, reach, "right"))
+
 
 def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) -> Candidates:
     """Merge the `depth` nearest by each descriptor. No vector leaves Qdrant for this."""

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arrays import Array, Floats
 from ..store.base import Filter
 from ..store.gallery import Vectors
-from .candidates import propose
+from .candidates import Candidates, propose
 from .scoring import Scorer
 
 _DEEPER = 4
@@ -79,12 +79,12 @@ def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ran
     for rounds_left in reversed(range(_ROUNDS)):
         candidates = propose(scorer, query, depth, where)
         depth *= _DEEPER
-        count = k + max(10, k // 4)
         # Where descriptors disagree, the best by all of them can lie beyond each one's list.
         if rounds_left and candidates.estimates[:k].max(initial=0) > candidates.horizon:
             continue
-        while measured.add(candidates.keys[:count], candidates.estimates[:count]):
-            count = max(count, int(np.searchsorted(candidates.estimates, measured.reach, "right")))
+        measured.add(candidates, k + max(10, k // 4))
+        while measured.add(candidates, candidates.count_within(measured.reach)):
+            pass
         if measured.reach < candidates.horizon or candidates.horizon == np.inf:
             break
     return best(list(measured.distances), np.fromiter(measured.distances.values(), np.float32), k)
@@ -100,8 +100,9 @@ class _Measured:
         self.reach = np.inf
         """The largest estimate at which an image could still enter the top k."""
 
-    def add(self, keys: list[str], estimates: Array) -> bool:
-        """Measure those that are new, and return whether there were any."""
+    def add(self, candidates: Candidates, count: int) -> bool:
+        """Measure those of the first `count` that are new, and return whether there were any."""
+        keys, estimates = candidates.keys[:count], candidates.estimates[:count]
         new = [key for key in keys if key not in self._estimates]
         if not new:
             return False
@@ -122,7 +123,6 @@ class _Measured:
         if not telling.any():
             return float(estimated[exact <= last].max())
         ratios = np.log(estimated[telling] / exact[telling])
+        largest = max(ratios.max(), ratios.mean() + _DEVIATIONS * ratios.std())
         # The margin covers float32's rounding, where the estimate is the distance itself.
-        return float(
-            last * np.exp(max(ratios.max(), ratios.mean() + _DEVIATIONS * ratios.std()) + 1e-4)
-        )
+        return float(last * np.exp(largest + 1e-4))

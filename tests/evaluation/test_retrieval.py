@@ -236,7 +236,8 @@ def test_rows_and_their_paired_test(points):
     theirs = stats.ttest_rel(*(row.per_query["precision@10"] for row in (test.better, test.worse)))
     assert test.p_value == pytest.approx(theirs.pvalue)
     assert test.interval == pytest.approx(theirs.confidence_interval())
-    assert scores.against_best() == [None, scores.compare()[0].p_value]
+    [by_map] = scores.compare()
+    assert scores.against_best() == [None if r is by_map.better else by_map.p_value for r in scores]
     assert scores.to_arrow()["map"].to_pylist() == [row.map for row in scores]
     assert "<td>chebyshev</td>" in scores._repr_html_()
     with pytest.raises(UsageError, match="Did you mean 'precision@10'"):

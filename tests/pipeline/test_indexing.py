@@ -26,7 +26,7 @@ def decoded(monkeypatch):
     return seen
 
 
-def write_table(path, **columns):
+def write_table(path, /, **columns):
     pq.write_table(pa.table(columns), path)
     return path
 
