@@ -1,5 +1,6 @@
 """The `lookalike` command."""
 
+import gc
 import io
 import logging
 import signal
@@ -94,4 +95,8 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # Damaged EXIF is no failure.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Searching the libraries' many objects for cycles would take a quarter of a short command.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

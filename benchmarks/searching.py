@@ -17,13 +17,15 @@ FILTERS = {"none": None, "keeps 50%": "half=0", "keeps 0.1%": "rare=0"}
 def recall(found, exact):
     """The share of hits that are no further than the exact tenth."""
     pairs = zip(found, exact, strict=True)
-    return np.mean([[h.distance <= true[-1].distance for h in hits] for hits, true in pairs])
+    return np.mean(
+        [sum(h.distance <= true[-1].distance for h in hits) / 10 for hits, true in pairs]
+    )
 
 
-def against_a_scan(inputs, store, settings):
+def against_a_scan(inputs, store, settings, least=0.25):
     """Time `Searcher.search` from an image's bytes to its hits, and a scan from its vector."""
     yield "Descriptors", "Distance", "Filter", "Query", "Top 10 found", "Scan", "Speed-up"
-    queries = inputs.queries(200)
+    queries = inputs.queries(200, least)
     with Searcher(store) as searcher:
         index = searcher.snapshot()
         vectors = np.concatenate([page.vectors for page in index.collection("lbp").scan()])
@@ -61,7 +63,14 @@ def default_index(inputs):
 
 
 def queries(inputs):
-    """100,000 crops, 200 other crops as queries, beside scikit-learn's chi-square scan of `lbp`."""
+    """100,000 large crops, 200 others as queries, beside scikit-learn's chi-square scan."""
+    source = inputs.shards("100k-large", 100_000, least=0.5)
+    store = inputs.index("100k-large-index", source, "--descriptors", "lbp")
+    return against_a_scan(inputs, store, SETTINGS[:2], least=0.5)
+
+
+def small_queries(inputs):
+    """The same with small crops, whose histograms are sparser and noisier."""
     return against_a_scan(inputs, large_index(inputs), SETTINGS)
 
 
@@ -118,4 +127,4 @@ def batch(inputs):
             )
 
 
-PARTS = [queries, fused, every_distance, batch]
+PARTS = [queries, small_queries, fused, every_distance, batch]

@@ -16,10 +16,10 @@ from ..core.threads import single_threaded_libraries
 if TYPE_CHECKING:
     from distributed import Client
 
-# Threads start at once and share memory, but about a fifth of the work on a small image holds the
-# GIL, so more than a few wait on each other.
-_MOST_THREADS = 4
-_WORTH_PROCESSES = 5000
+# Threads start at once, but wait on each other for the GIL. Processes take over a second to start,
+# which this many images repay on two cores, and fewer on more.
+_WORTH_PROCESSES = 25_000
+_FEWEST_FOR_PROCESSES = 2000
 
 _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 0,
@@ -81,7 +81,7 @@ class Cluster:
         cores = self.workers or CPU_COUNT
         processes = self.processes
         if processes is None:
-            processes = cores > _MOST_THREADS and images >= _WORTH_PROCESSES
+            processes = images >= _FEWEST_FOR_PROCESSES and images * (cores - 1) >= _WORTH_PROCESSES
         with ExitStack() as stack:
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
             # Dask would log its every step to an application that has set logging up.

@@ -9,6 +9,9 @@ from ..store.base import Filter, Points
 from ..store.gallery import Vectors
 from .scoring import Part, Scorer
 
+# Manhattan spaces give many more components a say, which makes their graphs harder to search.
+_BREADTH = {"euclid": 128, "manhattan": 384}
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -22,6 +25,12 @@ class Candidates:
     def count_within(self, reach: float) -> int:
         """How many have an estimate of at most `reach`."""
         return int(np.searchsorted(self.estimates, reach, "right"))
+
+
+def first_depth(scorer: Scorer, k: int) -> int:
+    """How long a list usually holds the top k. Euclidean spaces track their distances closely."""
+    metrics = [part.metric.space.metric for part in scorer.parts if part.metric.space]
+    return 2 * k + (40 if metrics == ["euclid"] else 140)
 
 
 def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) -> Candidates:
@@ -50,4 +59,5 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
 
 def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
     assert part.metric.space
-    return part.collection.nearest(part.metric.space, vector, limit, where, with_vectors=False)[0]
+    breadth = _BREADTH[part.metric.space.metric]
+    return part.collection.nearest(part.metric.space, vector, limit, breadth, where)[0]

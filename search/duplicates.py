@@ -11,11 +11,11 @@ from ..core.errors import require_range
 from ..core.threads import in_parallel
 from ..store.base import Filter
 from ..store.filters import Where
-from ..store.gallery import Gallery, Vectors
+from ..store.gallery import Gallery, Vectors, each_row
 from ..store.index import Index
 from .alignment import aligned_differences
 from .hits import Hit, Hits
-from .ranking import Ranking, best, each_row, rank
+from .ranking import Ranking, best, rank
 from .scoring import Scorer
 
 log = logging.getLogger("lookalike")
@@ -28,6 +28,7 @@ _CLASSICAL_THRESHOLD = 0.025
 _NEURAL_THRESHOLD = 0.12
 
 _NEIGHBOURS = 6
+_BREADTH = 32
 _WIDER = 4
 _BATCH = 128
 
@@ -69,6 +70,7 @@ class _Copies:
 
     def __init__(self, scorer: Scorer, threshold: float | None, where: Filter | None) -> None:
         self._scorer, self.where = scorer, where
+        self._first = Scorer(scorer.index, [scorer.parts[0].collection.spec])
         self._aligns = scorer.descriptor == THUMBNAIL
         usual = _NEURAL_THRESHOLD if scorer.neural else _CLASSICAL_THRESHOLD
         usual = _ALIGNED_THRESHOLD if self._aligns else usual
@@ -76,13 +78,17 @@ class _Copies:
 
     def suspects(self, images: Gallery) -> list[str]:
         """Return those of the images that have a copy among their nearest few."""
-        nearest = self._nearest(images.vectors, _NEIGHBOURS)
-        found = self._scorer.fetch(list({key for keys in nearest for key in keys}))
+        nearest = self._nearest(images.vectors[0], _NEIGHBOURS)
+        others = [
+            [key for key in keys if key != own]
+            for own, keys in zip(images.keys, nearest, strict=True)
+        ]
+        found = self._scorer.fetch(list({key for keys in others for key in keys}))
         rows = {key: row for row, key in enumerate(found.keys)}
         suspects = []
-        for own, image, keys in zip(images.keys, each_row(images.vectors), nearest, strict=True):
-            others = [rows[key] for key in keys if key != own and key in rows]
-            differences = self._differences(image, [matrix[others] for matrix in found.vectors])
+        for own, image, keys in zip(images.keys, each_row(images.vectors), others, strict=True):
+            present = [rows[key] for key in keys if key in rows]
+            differences = self._differences(image, [matrix[present] for matrix in found.vectors])
             if (differences <= self._threshold).any():
                 suspects.append(own)
         return suspects
@@ -106,7 +112,7 @@ class _Copies:
             return Ranking([], np.empty(0, np.float32)), own.vectors
         limit = _WIDER * _NEIGHBOURS
         while True:
-            nearest = self._nearest(own.vectors, limit)[0]
+            nearest = self._nearest(own.vectors[0], limit)[0]
             found = self._scorer.fetch([key, *(other for other in nearest if other != key)])
             differences = self._differences(own.vectors, found.vectors)
             free = np.array([other not in taken for other in found.keys], bool)
@@ -117,13 +123,12 @@ class _Copies:
         vectors = [matrix[close] for matrix in found.vectors]
         return Ranking(list(compress(found.keys, close)), differences[close]), vectors
 
-    def _nearest(self, images: Vectors, limit: int) -> Sequence[list[str]]:
-        part, *others = self._scorer.parts
-        if others or not part.metric.space:
-            return [ranking.keys for ranking in rank(self._scorer, images, limit, self.where)]
-        answers = part.collection.nearest(
-            part.metric.space, images[0], limit, self.where, with_vectors=False
-        )
+    def _nearest(self, vectors: Floats, limit: int) -> Sequence[list[str]]:
+        """A copy is near by every descriptor, so the first alone is asked."""
+        [part] = self._first.parts
+        if not part.metric.space:
+            return [ranking.keys for ranking in rank(self._first, [vectors], limit, self.where)]
+        answers = part.collection.nearest(part.metric.space, vectors, limit, _BREADTH, self.where)
         return [points.keys for points in answers]
 
     def _differences(self, image: Vectors, others: Vectors) -> Floats:

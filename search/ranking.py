@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Array, Floats
+from ..core.threads import in_parallel
 from ..store.base import Filter
-from ..store.gallery import Vectors
-from .candidates import Candidates, propose
+from ..store.gallery import Gallery, Vectors, each_row
+from .candidates import Candidates, first_depth, propose
 from .scoring import Scorer
 
 _DEEPER = 4
 _ROUNDS = 4
-_DEVIATIONS = 2.5
+_DEVIATIONS = 3.5
 """How far below its usual share of the estimate an unseen image's distance is expected to fall."""
 
 
@@ -33,11 +34,6 @@ def rank(
     return [_rerank(scorer, query, k, where) for query in each_row(queries)]
 
 
-def each_row(queries: Vectors) -> list[Vectors]:
-    """Split several images' vectors into one image's at a time."""
-    return [[matrix[row : row + 1] for matrix in queries] for row in range(len(queries[0]))]
-
-
 def best(keys: list[str], distances: Floats, k: int) -> Ranking:
     """Return the `k` nearest."""
     positions = np.lexsort((np.array(keys, "U36"), distances))[:k]
@@ -45,13 +41,15 @@ def best(keys: list[str], distances: Floats, k: int) -> Ranking:
 
 
 def _scan(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> list[Ranking]:
-    count = len(queries[0])
-    distances, keys = np.empty((count, 0), np.float32), np.empty((count, 0), object)
-    for page in scorer.scan(where=where):
+    def nearest_in(page: Gallery) -> tuple[Floats, Array]:
         found = scorer.pairwise(queries, page.vectors)
         nearest = smallest(found, k)
-        distances = np.hstack([distances, np.take_along_axis(found, nearest, 1)])
-        keys = np.hstack([keys, np.array(page.keys, object)[nearest]])
+        return np.take_along_axis(found, nearest, 1), np.array(page.keys, object)[nearest]
+
+    count = len(queries[0])
+    distances, keys = np.empty((count, 0), np.float32), np.empty((count, 0), object)
+    for more_distances, more_keys in in_parallel(nearest_in, scorer.scan(where=where)):
+        distances, keys = np.hstack([distances, more_distances]), np.hstack([keys, more_keys])
         # Pages come in order of key, so equal distances stay in that order.
         kept = smallest(distances, k)
         distances, keys = np.take_along_axis(distances, kept, 1), np.take_along_axis(keys, kept, 1)
@@ -75,7 +73,7 @@ def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ran
     few under chi2, hundreds for a sparse histogram under d1.
     """
     measured = _Measured(scorer, query, k)
-    depth = 2 * k + 100
+    depth = first_depth(scorer, k)
     for rounds_left in reversed(range(_ROUNDS)):
         candidates = propose(scorer, query, depth, where)
         depth *= _DEEPER

@@ -10,18 +10,20 @@ from ..core.entries import Region
 from ..core.errors import NoCollectionError, UsageError, require_range
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.base import GRAPH_FROM
 from ..store.catalog import read_catalog, require_catalog
 from ..store.filters import Where
+from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
 from .hits import Hit, Hits
 from .queries import Query, listed, query_name, query_vectors
-from .ranking import Ranking, each_row, rank
+from .ranking import Ranking, rank
 from .scoring import Scorer, Weights
 from .shortlists import Refinement, rank_refined, wants_diffusion
 
 _BATCH = 16
 _SCANNED_TOGETHER = 1024
+_IMAGES_PER_QUERY = 100
+"""About how many images are scanned in the time that one query of Qdrant takes."""
 
 
 class Searcher:
@@ -118,25 +120,27 @@ class Searcher:
             query_vectors(scorer, listed(like)), query_vectors(scorer, listed(unlike)), diffusion
         )
         queries = listed(images)
-        # Once a batch would fetch more vectors than the index has, reading them all is quicker.
-        fetched = len(queries) * (3 * k + 20)
-        exact = exact or (len(queries) > 1 and index.count() <= min(fetched, GRAPH_FROM))
 
-        def answer(batch: Sequence[Query]) -> list[Hits]:
-            vectors = query_vectors(scorer, batch, region)
-            if refinement:
-                rankings = [
-                    rank_refined(scorer, query, refinement, k, conditions, exact)
-                    for query in each_row(vectors)
-                ]
-            else:
-                rankings = rank(scorer, vectors, k, conditions, exact)
+        def describe(batch: Sequence[Query]) -> Vectors:
+            return query_vectors(scorer, batch, region)
+
+        def scan(batch: Sequence[Query]) -> list[Hits]:
+            vectors = stacked(*in_parallel(describe, _batches(batch, _BATCH)))
+            return _hits(scorer, rank(scorer, vectors, k, conditions, exact=True), batch)
+
+        def ask(batch: Sequence[Query]) -> list[Hits]:
+            rankings = [
+                rank_refined(scorer, query, refinement, k, conditions, exact)
+                for query in each_row(describe(batch))
+            ]
             return _hits(scorer, rankings, batch)
 
-        size = _SCANNED_TOGETHER if (exact or scorer.scans) and not refinement else _BATCH
-        size = max(1, min(size, -(-len(queries) // core_count())))
-        batches = (queries[start : start + size] for start in range(0, len(queries), size))
-        return [hits for answers in in_parallel(answer, batches) for hits in answers]
+        if not refinement and (exact or _scanning_is_quicker(scorer, len(queries))):
+            answers = map(scan, _batches(queries, _SCANNED_TOGETHER))
+        else:
+            size = min(_BATCH, len(queries) // core_count() or 1)
+            answers = in_parallel(ask, _batches(queries, size))
+        return [hits for batch in answers for hits in batch]
 
     def duplicates(
         self,
@@ -166,6 +170,16 @@ class Searcher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _scanning_is_quicker(scorer: Scorer, queries: int) -> bool:
+    """A scan reads each vector once for all the queries, and compares them on every core."""
+    worth = _IMAGES_PER_QUERY * len(scorer.parts) * min(queries, _SCANNED_TOGETHER)
+    return scorer.scans or (queries > 1 and scorer.index.count() <= worth)
+
+
+def _batches(queries: Sequence[Query], size: int) -> list[Sequence[Query]]:
+    return [queries[start : start + size] for start in range(0, len(queries), size)]
 
 
 def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> list[Hits]:

@@ -7,11 +7,11 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.errors import unknown
 from ..store.base import Filter
-from ..store.gallery import Vectors
+from ..store.gallery import Vectors, each_row, stacked
 from .candidates import propose
 from .diffusion import SHORTLIST, diffuse
 from .feedback import refine
-from .ranking import Ranking, best, each_row, rank
+from .ranking import Ranking, best, rank
 from .scoring import Scorer
 
 _LEAST_PER_EXAMPLE = 200
@@ -45,8 +45,10 @@ def rank_refined(
     exact: bool,
 ) -> Ranking:
     """Return the `k` best images for one query."""
-    wanted = _stacked(query, refinement.liked)
-    examples = _stacked(wanted, refinement.unliked)
+    if not refinement:
+        return rank(scorer, query, k, where, exact)[0]
+    wanted = stacked(query, refinement.liked)
+    examples = stacked(wanted, refinement.unliked)
     likes, count = len(wanted[0]), len(examples[0])
     gallery = scorer.fetch(_shortlist(scorer, wanted, k, where, exact))
     if not gallery.keys:
@@ -81,7 +83,3 @@ def _shortlist(
     else:
         lists = [propose(scorer, row, length, where).keys[:length] for row in each_row(wanted)]
     return sorted({key for keys in lists for key in keys})
-
-
-def _stacked(some: Vectors, others: Vectors) -> Vectors:
-    return list(map(np.concatenate, zip(some, others, strict=True)))

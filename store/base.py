@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import starmap
+from struct import Struct
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +25,6 @@ GRAPH_FROM = 50_000
 
 GRAPH_LINKS = 16
 GRAPH_BUILD_BREADTH = 100
-GRAPH_SEARCH_BREADTH = 128
 
 SCAN_FILTERED_BELOW = 20_000
 """A filter that keeps fewer points than this is scanned, since it would cut the graph apart."""
@@ -58,7 +59,7 @@ class Points:
         scored = records and hasattr(records[0], "score")
         return cls(
             [str(record.id) for record in records],
-            np.array([record.vector[space] for record in records] if space else [], np.float32),
+            _matrix([record.vector[space] for record in records] if space else []),
             [record.payload for record in records] if fields else [],
             np.array([record.score for record in records] if scored else [], np.float32),
         )
@@ -133,11 +134,13 @@ class Store(ABC):
         using: str,
         queries: Floats,
         limit: int,
-        space: str | None = None,
+        breadth: int | None = None,
         where: Filter | None = None,
-        exact: bool = False,
     ) -> list[Points]:
-        """Return each query's nearest points in the space `using`, with vectors from `space`."""
+        """Return the keys and scores of each query's nearest points in the space `using`.
+
+        A search of the graph keeps `breadth` points in hand. Without a breadth, it is exact.
+        """
 
     @abstractmethod
     def count(self, collection: str, where: Filter | None = None) -> int:
@@ -189,6 +192,13 @@ class Store(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _matrix(rows: list[list[float]]) -> Floats:
+    # `struct` reads a list of floats three times as fast as NumPy does.
+    size = len(rows[0]) if rows else 0
+    packed = bytearray().join(starmap(Struct(f"{size}f").pack, rows))
+    return np.frombuffer(packed, np.float32).reshape(len(rows), size)
 
 
 def scan_threshold_kb(size: int) -> int:

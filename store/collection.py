@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -119,21 +119,20 @@ class Collection(Encoding):
         return dict(zip(points.keys, points.payloads, strict=True))
 
     def nearest(
-        self,
-        space: Space,
-        queries: Floats,
-        limit: int,
-        where: Filter | None = None,
-        *,
-        with_vectors: bool = True,
-        exact: bool = False,
+        self, space: Space, queries: Floats, limit: int, breadth: int, where: Filter | None = None
     ) -> list[Points]:
-        """Return each query's nearest points by a space's native metric, nearest first."""
-        returned = self.canonical.name if with_vectors else None
-        answers = self.store.nearest(
-            self.info.name, space.name, space.forward(queries), limit, returned, where, exact
-        )
-        return list(map(self._decoded, answers))
+        """Return each query's nearest keys by a space's native metric, nearest first.
+
+        There are `limit` of them, unless there are no more.
+        """
+        search = partial(self.store.nearest, self.info.name, space.name, limit=limit, where=where)
+        mapped = space.forward(queries)
+        answers = search(mapped, breadth=breadth)
+        # A filter can strand a search in a corner of the graph.
+        if short := [row for row, points in enumerate(answers) if len(points.keys) < limit]:
+            for row, points in zip(short, search(mapped[short]), strict=True):
+                answers[row] = points
+        return answers
 
     def _decoded(self, points: Points) -> Points:
         return Points(points.keys, self.decode(points.vectors), points.payloads, points.scores)

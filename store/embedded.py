@@ -63,8 +63,8 @@ class EmbeddedStore(Store):
         vectors: Mapping[str, Floats],
         payloads: Sequence[Payload],
     ) -> None:
-        # The engine reads lists several times faster than it reads NumPy's scalars.
-        rows = zip(*(matrix.tolist() for matrix in vectors.values()), strict=True)
+        # The engine reads a list faster than an array, and one at a time they stay in the cache.
+        rows = zip(*(map(np.ndarray.tolist, matrix) for matrix in vectors.values()), strict=True)
         points = [
             edge.Point(key, dict(zip(vectors, row, strict=True)), payload)
             for key, row, payload in zip(keys, rows, payloads, strict=True)
@@ -111,19 +111,18 @@ class EmbeddedStore(Store):
         using: str,
         queries: Floats,
         limit: int,
-        space: str | None = None,
+        breadth: int | None = None,
         where: Filter | None = None,
-        exact: bool = False,
     ) -> list[Points]:
         shared: dict[str, Any] = {
             "filter": _filter(where),
-            "with_vector": [space] if space else False,
+            "with_vector": False,
             "with_payload": False,
             "params": edge.SearchParams(
-                hnsw_ef=max(limit, base.GRAPH_SEARCH_BREADTH),
-                exact=exact,
+                hnsw_ef=breadth and max(limit, breadth),
+                exact=not breadth,
                 quantization=edge.QuantizationSearchParams(rescore=True),
-                acorn=edge.AcornSearchParams(enable=True),
+                acorn=edge.AcornSearchParams(enable=True, max_selectivity=1.0),
             ),
         }
         requests = [
@@ -132,7 +131,7 @@ class EmbeddedStore(Store):
         ]
         with self._shards.use(collection) as shard:
             answers = shard.query_batch(edge.QueryBatchRequest(requests))
-        return [Points.from_records(records, space, False) for records in answers]
+        return [Points.from_records(records, None, False) for records in answers]
 
     def count(self, collection: str, where: Filter | None = None) -> int:
         with self._shards.use(collection) as shard:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..core.arrays import Floats
 from .base import Fields, Filter, Payload, Points
 from .collection import Collection
@@ -19,6 +21,16 @@ class Gallery:
     vectors: Vectors
     payloads: list[Payload]
     """Empty unless asked for."""
+
+
+def each_row(images: Vectors) -> list[Vectors]:
+    """Split several images' vectors into one image's at a time."""
+    return [[matrix[row : row + 1] for matrix in images] for row in range(len(images[0]))]
+
+
+def stacked(*groups: Vectors) -> Vectors:
+    """Join several groups of images into one."""
+    return list(map(np.concatenate, zip(*groups, strict=True)))
 
 
 def fetch_gallery(collections: Sequence[Collection], keys: Sequence[str]) -> Gallery:

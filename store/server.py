@@ -149,27 +149,26 @@ class ServerStore(Store):
         using: str,
         queries: Floats,
         limit: int,
-        space: str | None = None,
+        breadth: int | None = None,
         where: Filter | None = None,
-        exact: bool = False,
     ) -> list[Points]:
         request = partial(
             models.QueryRequest,
             using=using,
             limit=limit,
             filter=_filter(where),
-            with_vector=_vectors(space),
+            with_vector=False,
             with_payload=False,
             params=models.SearchParams(
-                hnsw_ef=max(limit, base.GRAPH_SEARCH_BREADTH),
-                exact=exact,
+                hnsw_ef=breadth and max(limit, breadth),
+                exact=not breadth,
                 quantization=models.QuantizationSearchParams(rescore=True),
-                acorn=models.AcornSearchParams(enable=True),
+                acorn=models.AcornSearchParams(enable=True, max_selectivity=1.0),
             ),
         )
         requests = [request(query=query) for query in queries.tolist()]
         answers = self._retry(partial(self._client.query_batch_points, collection, requests))
-        return [Points.from_records(answer.points, space, False) for answer in answers]
+        return [Points.from_records(answer.points, None, False) for answer in answers]
 
     def count(self, collection: str, where: Filter | None = None) -> int:
         return self._retry(lambda: self._client.count(collection, _filter(where), True)).count

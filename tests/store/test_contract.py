@@ -103,12 +103,11 @@ def test_nearest_points_agree_with_scipy(store, name, layout):
     store.upsert(name, KEYS, dict.fromkeys(SPACES, VECTORS), [{}] * 60)
     queries = VECTORS[:3] + np.float32(0.1)
     for space, metric in [("round", "euclidean"), ("square", "cityblock")]:
-        answers = store.nearest(name, space, queries, 25, "round")
+        answers = store.nearest(name, space, queries, 25, breadth=64)
         for points, distances in zip(answers, cdist(queries, VECTORS, metric), strict=True):
             order = distances.argsort()[:25]
             assert points.keys == [KEYS[i] for i in order]
             np.testing.assert_allclose(points.scores, distances[order], rtol=1e-5)
-            np.testing.assert_array_equal(points.vectors, VECTORS[order])
 
 
 def test_filters_keep_what_python_would(store, filled):
