@@ -20,13 +20,12 @@ def _linked_shards(inputs, name):
 
 
 def indexing(inputs):
-    """The first run. Lookalike's own memory is that of a run whose points are thrown away."""
+    """The first run."""
     yield "", "100,000", "1,000,000", "Ratio"
     columns = []
     for name, count in SIZES.items():
         source, store = _linked_shards(inputs, name), inputs.fresh(f"{name}-scale")
         run, summary = index(source, store, "lbp,hsv")
-        words = "index", source, "--descriptors", "lbp,hsv", "--store", inputs.fresh()
         on_disk = sum(path.stat().st_blocks * 512 for path in store.rglob("*"))
         columns.append(
             {
@@ -35,7 +34,6 @@ def indexing(inputs):
                 * 1e6,
                 "µs per image, with graphs": run.seconds / count * 1e6,
                 "CPU µs per image, with graphs": run.cpu_seconds / count * 1e6,
-                "Lookalike's own memory, MB": script("without_qdrant", *words).megabytes,
                 "Memory with Qdrant's and its mapped files, MB": run.megabytes,
                 "Bytes on disk per image": on_disk / count,
             }
@@ -44,6 +42,17 @@ def indexing(inputs):
     small, large = columns
     for name in small:
         yield name, f"{small[name]:,.0f}", f"{large[name]:,.0f}", times(large[name] / small[name])
+
+
+def own_memory(inputs):
+    """The peak of the largest process, in a run whose points are thrown away."""
+    yield "100,000", "1,000,000", "Ratio"
+    options = "--descriptors", "lbp,hsv", "--store"
+    small, large = (
+        script("without_qdrant", "index", inputs.shards(*size), *options, inputs.fresh()).megabytes
+        for size in SIZES.items()
+    )
+    yield f"{small:,.0f} MB", f"{large:,.0f} MB", times(large / small)
 
 
 def queries(inputs):
@@ -74,4 +83,4 @@ def whole_index(inputs):
         yield f"`{words}`", *(c for r in runs for c in (spelt(r.seconds), f"{r.megabytes:,.0f} MB"))
 
 
-PARTS = [indexing, queries, reindexing, whole_index]
+PARTS = [indexing, own_memory, queries, reindexing, whole_index]

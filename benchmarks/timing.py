@@ -1,15 +1,14 @@
 """Timing calls and commands, and spelling the results."""
 
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 LOOKALIKE = Path(sys.executable).with_name("lookalike")
+SCRIPTS = Path(__file__).with_name("scripts")
 
 
 def side_by_side(*calls, rounds=5):
@@ -35,23 +34,15 @@ class Run:
     seconds: float
     cpu_seconds: float
     megabytes: float
-    """The peak of resident memory, mapped files included."""
+    """The peak resident memory of its largest process, mapped files included."""
     output: str
 
 
 def command(*words):
     """Run a whole process, which has to succeed."""
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, words)
-        output.seek(0)
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return Run(seconds, usage.ru_utime + usage.ru_stime, megabytes, output.read())
+    measured = [sys.executable, SCRIPTS / "measure.py", *map(str, words)]
+    output, _, figures = subprocess.check_output(measured, text=True).rpartition("\n")
+    return Run(*map(float, figures.split()), output)
 
 
 def lookalike(*words):
@@ -59,7 +50,7 @@ def lookalike(*words):
 
 
 def script(name, *words):
-    return command(sys.executable, Path(__file__).with_name("scripts") / f"{name}.py", *words)
+    return command(sys.executable, SCRIPTS / f"{name}.py", *words)
 
 
 def rounded(number):

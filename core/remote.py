@@ -31,7 +31,7 @@ def filesystem(url: str) -> tuple[Any, str]:
         return fsspec.url_to_fs(url, **options)
     except ImportError as error:
         if "s3://" in url:
-            raise ReadError("S3 needs the s3 extra: pip install 'lookalike[s3]'") from error
+            raise ReadError('S3 needs `pip install ".[s3]"` in the Lookalike checkout') from error
         raise ReadError(str(error)) from error
 
 

@@ -28,6 +28,8 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    # Dask would keep its last thousand messages, each with a batch of images' payloads.
+    "distributed.admin.low-level-log-length": 0,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.tick.limit": "1h",
     "distributed.admin.system-monitor.interval": "10s",

@@ -65,7 +65,7 @@ def index_images(
         uri_column, label_column, id_column: A table's columns, if they have unusual names.
         shards, replicas, on_disk, quantize: How Qdrant keeps the collections.
         workers: How many of this machine's cores to use. By default, all.
-        processes: Whether local workers are processes or threads. By default, by the size of the job.
+        processes: Whether local workers are processes or threads. By default, by the job's size.
         scheduler, client: A Dask cluster to run on instead.
         progress: Whether to show a bar. By default, in a terminal or notebook.
 

@@ -11,6 +11,7 @@ from .scoring import Part, Scorer
 
 # Manhattan spaces give many more components a say, which makes their graphs harder to search.
 _BREADTH = {"euclid": 128, "manhattan": 384}
+_SECOND_GRAPH_FROM = 150_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
     for (part, vector), found in zip(pairs, lists, strict=True):
         scores = dict(zip(found.keys, found.scores.tolist(), strict=True))
         if others := [key for key in keys if key not in scores]:
-            found = _nearest(part, vector, len(others), {"must": [{"has_id": others}]})
+            found = _scored(part, vector, others, len(others))
             scores.update(zip(found.keys, found.scores.tolist(), strict=True))
         # While a run is writing, an image can be in one collection and not yet in another.
         estimates += part.estimate(np.array([scores.get(key, np.inf) for key in keys]))
@@ -58,6 +59,18 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
 
 
 def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
+    collection, space = part.collection, part.metric.space
+    assert space
+    [found] = collection.nearest(space, vector, limit, _BREADTH[space.metric], where)
+    other = collection.canonical
+    if space.name != "log" or other.name == "log" or part.statistics().images < _SECOND_GRAPH_FROM:
+        return found
+    # Nothing links to some points of a large graph for d1. Most can be reached in the other graph.
+    [more] = collection.nearest(other, vector, limit, _BREADTH[other.metric], where)
+    return _scored(part, vector, list({*found.keys, *more.keys}), limit) if found.keys else found
+
+
+def _scored(part: Part, vector: Array, keys: list[str], limit: int) -> Points:
     assert part.metric.space
-    breadth = _BREADTH[part.metric.space.metric]
-    return part.collection.nearest(part.metric.space, vector, limit, breadth, where)[0]
+    among: Filter = {"must": [{"has_id": keys}]}
+    return part.collection.nearest(part.metric.space, vector, limit, limit, among)[0]

@@ -12,7 +12,7 @@ from typer import Option
 from ...core.errors import LookalikeError, UsageError
 from ..console import say
 from .evaluating import print_scores
-from .searching import print_hits as print_hits
+from .searching import print_hits
 
 if TYPE_CHECKING:
     from ...search import Searcher
