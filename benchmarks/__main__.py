@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import inspect
 import os
 import platform
 import tempfile
@@ -39,7 +40,7 @@ with ExitStack() as stack:
             parser.error(f"there is no suite {suite}")
         for part in importlib.import_module(f"benchmarks.{suite}").PARTS:
             if chosen in ("", part.__name__):
-                print(f"\n### {suite}.{part.__name__}\n\n{part.__doc__}\n", flush=True)
+                print(f"\n### {suite}.{part.__name__}\n\n{inspect.getdoc(part)}\n", flush=True)
                 rows = part(inputs)
                 header = next(rows)
                 print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")

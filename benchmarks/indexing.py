@@ -64,17 +64,12 @@ def camera(inputs):
 
 
 def unchanged(inputs):
-    """A second run over 100,000 small crops that have not changed, beside the first."""
-    yield "Source", "Descriptors", "First run", "of which graphs", "Second run", "Share"
-    sources = {
-        "Folder": inputs.folder("files", 100_000, least=0.25),
-        "Parquet": inputs.shards("100k", 100_000),
-    }
-    for name, descriptors in [("Folder", "lbp"), ("Folder", "default"), ("Parquet", "lbp")]:
-        store = inputs.fresh()
-        (first, summary), (second, _) = (index(sources[name], store, descriptors) for _ in range(2))
-        spans = map(spelt, [first.seconds, summary["graph_seconds"], second.seconds])
-        yield name, f"`{descriptors}`", *spans, f"{second.seconds / first.seconds:.1%}"
+    """A second run with `lbp` over a folder of 100,000 small crops, beside the first."""
+    yield "First run", "of which graphs", "Second run", "Share"
+    source, store = inputs.folder("files", 100_000, least=0.25), inputs.fresh()
+    (first, summary), (second, _) = (index(source, store) for _ in range(2))
+    spans = map(spelt, [first.seconds, summary["graph_seconds"], second.seconds])
+    yield *spans, f"{second.seconds / first.seconds:.1%}"
 
 
 def object_store(inputs):
