@@ -5,8 +5,9 @@ import time
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
+from lookalike.core.decoding import decode
 from lookalike.core.distances import DISTANCES
-from lookalike.descriptors import describe
+from lookalike.descriptors import describe, parse_descriptor
 from lookalike.search import Searcher
 
 from .timing import side_by_side, spelt, timed, times
@@ -24,7 +25,8 @@ def recall(found, exact):
 
 def against_a_scan(inputs, store, settings, least=0.25):
     """Time `Searcher.search` from an image's bytes to its hits, and a scan from its vector."""
-    yield "Descriptors", "Distance", "Filter", "Query", "Top 10 found", "Scan", "Speed-up"
+    names = "Descriptors", "Distance", "Filter"
+    yield *names, "Query", "Top 10 found", "Scan", "Speed-up", "Without describing"
     queries = inputs.queries(200, least)
     with Searcher(store) as searcher:
         index = searcher.snapshot()
@@ -40,11 +42,18 @@ def against_a_scan(inputs, store, settings, least=0.25):
             def search(options=options):
                 return [searcher.search(query, **options) for query in queries]
 
-            ours, theirs = side_by_side(search, scan, rounds=3)
-            ours /= len(queries)
+            def describe_all(specs=descriptors):
+                methods = list(map(parse_descriptor, specs.split(",")))
+                return [
+                    each.describe(pixels) for pixels in map(decode, queries) for each in methods
+                ]
+
+            ours, describing, theirs = side_by_side(search, describe_all, scan, rounds=3)
+            ours, describing = ours / len(queries), describing / len(queries)
+            ratios = times(theirs / ours), times(theirs / (ours - describing))
             found = recall(search(), searcher.search_many(queries, exact=True, **options))
             names = f"`{descriptors}`", distance, kept
-            yield *names, spelt(ours), f"{found:.3f}", spelt(theirs), times(theirs / ours)
+            yield *names, spelt(ours), f"{found:.3f}", spelt(theirs), *ratios
 
 
 SETTINGS = [

@@ -10,7 +10,7 @@ from ..store.gallery import Vectors
 from .scoring import Part, Scorer
 
 # Manhattan spaces give many more components a say, which makes their graphs harder to search.
-_BREADTH = {"euclid": 128, "manhattan": 384}
+_BREADTH, _MANHATTAN_BREADTH = 128, 384
 _SECOND_GRAPH_FROM = 150_000
 
 
@@ -31,7 +31,7 @@ class Candidates:
 def first_depth(scorer: Scorer, k: int) -> int:
     """How long a list usually holds the top k. Euclidean spaces track their distances closely."""
     metrics = [part.metric.space.metric for part in scorer.parts if part.metric.space]
-    return 2 * k + (40 if metrics == ["euclid"] else 140)
+    return 2 * k + (140 if len(metrics) > 1 else 40 if metrics == ["euclid"] else 90)
 
 
 def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) -> Candidates:
@@ -39,7 +39,7 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
     pairs = list(zip(scorer.parts, query, strict=True))
     lists = [_nearest(part, vector, depth, where) for part, vector in pairs]
     horizon = sum(
-        float(part.estimate(found.scores[-1])) if len(found.keys) == depth else np.inf
+        _horizon(part, found) if len(found.keys) == depth else np.inf
         for part, found in zip(scorer.parts, lists, strict=True)
     )
     if len(lists) == 1:
@@ -58,15 +58,22 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
     return Candidates([keys[i] for i in order.tolist()], estimates[order], horizon)
 
 
+def _horizon(part: Part, found: Points) -> float:
+    # A query that needs much of a list for d1 is one for which the graph misses points too.
+    trusted = len(found.keys) // 2 if part.metric.space and part.metric.space.name == "log" else -1
+    return float(part.estimate(found.scores[trusted]))
+
+
 def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
     collection, space = part.collection, part.metric.space
     assert space
-    [found] = collection.nearest(space, vector, limit, _BREADTH[space.metric], where)
+    breadth = _MANHATTAN_BREADTH if space.name == "manhattan" else _BREADTH
+    [found] = collection.nearest(space, vector, limit, breadth, where)
     other = collection.canonical
     if space.name != "log" or other.name == "log" or part.statistics().images < _SECOND_GRAPH_FROM:
         return found
     # Nothing links to some points of a large graph for d1. Most can be reached in the other graph.
-    [more] = collection.nearest(other, vector, limit, _BREADTH[other.metric], where)
+    [more] = collection.nearest(other, vector, limit, _BREADTH, where)
     return _scored(part, vector, list({*found.keys, *more.keys}), limit) if found.keys else found
 
 
