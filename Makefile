@@ -18,7 +18,7 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright --pythonpath $(BIN)/python
 
-# make bench, or make bench DATA=folder ONLY="indexing searching"
+# make bench, or make bench DATA=folder ONLY="indexing searching.batch"
 bench: .venv/has-test
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ONLY)
 
