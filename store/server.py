@@ -39,6 +39,9 @@ class ServerStore(Store):
             raise UsageError("QDRANT_API_KEY holds characters that an HTTP header cannot carry.")
         self.address = url.rstrip("/")
         self._retry = Retries(self.address, key)
+        # On a connection that is kept open, Qdrant's answers stall for 40 ms. A new one costs far
+        # less than that, unless it needs a TLS handshake.
+        kept_open = 32 if parts.scheme == "https" else 0
         try:
             self._client = QdrantClient(
                 url=self.address,
@@ -47,8 +50,7 @@ class ServerStore(Store):
                 check_compatibility=False,
                 # Skips a search of every vector for texts that the client should embed.
                 cloud_inference=True,
-                # The client's default on loopback opens a connection for each request.
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=kept_open),
             )
         except ValueError as error:
             raise UsageError(f"The store's URL is not valid: {error}") from None

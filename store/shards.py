@@ -62,7 +62,7 @@ class Shards:
         """Have a shard to oneself. A writer says how many bytes of `room` it needs."""
         if name not in self._shards and name not in self.names():
             raise NoCollectionError(f"The store {self.folder} has no collection {name}.")
-        with self.explaining(), self.turns.hold():
+        with self.explaining(), self.turns.hold(writing=room is not None):
             if room is not None:
                 self._require_room(room)
             if name not in self._shards:

@@ -1,6 +1,7 @@
 """Taking turns between processes at something that admits only one."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -14,8 +15,10 @@ import locket
 log = logging.getLogger("lookalike")
 
 _POLL = 0.02
-_SLICE = 1.0
-"""Seconds of work after which a busy holder gives way. Each change of holder reopens the files."""
+# Each change of holder reopens the files. So a holder gives way only after this many seconds of
+# work, or else of holding, in which a new process can load its kernels and finish one search.
+# A writer also gives way as soon as it pauses.
+_WORK, _HOLDING = 0.7, 2.0
 _IDLE = 0.1
 _PATIENCE = 3.0
 
@@ -33,24 +36,27 @@ class Turns:
         self._activity = folder / "activity.txt"
         self._mutex = threading.RLock()
         self._turn: Any = None
-        self._wanted = False
+        self._wanted = self._wrote = False
         self._depth = 0
-        self._began = self._used = 0.0
+        self._began = self._used = self._worked = 0.0
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def hold(self, writing: bool = False) -> Iterator[None]:
         """Have the turn, to the exclusion of other threads too."""
         with self._mutex:
-            if self._wanted and not self._depth and time.monotonic() - self._began > _SLICE:
+            if not self._depth and self._must_give_way():
                 self.release()
             if self._turn is None:
                 self._acquire()
             self._depth += 1
+            self._wrote |= writing
+            entered = time.monotonic()
             try:
                 yield
             finally:
                 self._depth -= 1
                 self._used = time.monotonic()
+                self._worked += 0 if self._depth else self._used - max(entered, self._began)
 
     @contextmanager
     def busy(self, activity: str) -> Iterator[None]:
@@ -76,11 +82,15 @@ class Turns:
                 finally:
                     turn.release()
 
+    def _must_give_way(self) -> bool:
+        return self._wanted and (self._worked > _WORK or time.monotonic() - self._began > _HOLDING)
+
     def _acquire(self) -> None:
         with wait_for_lock(self._folder / "queue.lock", self._explain):
             turn = take_lock(self._folder / "turn.lock", self._explain)
         self._turn = turn
         self._began = self._used = time.monotonic()
+        self._worked, self._wrote = 0.0, False
         self._activity.unlink(missing_ok=True)
         held = turn, (self._folder / "turn.lock").stat()
         threading.Thread(target=self._watch, args=held, name="lookalike-turn", daemon=True).start()
@@ -95,21 +105,29 @@ class Turns:
             time.sleep(_IDLE)
             if self._turn is not turn:
                 return
-            self._wanted = self._is_wanted(locked)
+            if self._still_stands(locked):
+                self._wanted = self._someone_waits()
+            else:
+                self._wanted, self._worked = True, math.inf
             idle = time.monotonic() - self._used > _IDLE
-            if self._wanted and idle and self._mutex.acquire(blocking=False):
+            due = self._must_give_way() or (self._wanted and self._wrote)
+            if idle and due and self._mutex.acquire(blocking=False):
                 # Closing fails if the folder was deleted, and then there is nothing to save.
                 with suppress(Exception):
                     if self._turn is turn:
                         self.release()
                 self._mutex.release()
 
-    def _is_wanted(self, locked: os.stat_result) -> bool:
-        """Whether another process waits, or the folder has been deleted or made anew."""
-        with suppress(locket.LockError, OSError):
-            if os.path.samestat(locked, (self._folder / "turn.lock").stat()):
-                with locket.lock_file(os.fspath(self._folder / "queue.lock"), timeout=0):
-                    return False
+    def _still_stands(self, locked: os.stat_result) -> bool:
+        """Whether the folder has been neither deleted nor made anew."""
+        with suppress(OSError):
+            return os.path.samestat(locked, (self._folder / "turn.lock").stat())
+        return False
+
+    def _someone_waits(self) -> bool:
+        queue = os.fspath(self._folder / "queue.lock")
+        with suppress(locket.LockError, OSError), locket.lock_file(queue, timeout=0):
+            return False
         return True
 
 
