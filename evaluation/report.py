@@ -8,7 +8,7 @@ from typing import Any
 
 from ..search.files import write_text
 from ..search.pages import render
-from ..search.thumbnails import Strip, embed
+from ..search.thumbnails import Card, Strip
 from .figures import Chart
 from .tables import TEMPLATES, Table
 
@@ -28,6 +28,8 @@ class Strips:
 
     title: str
     strips: Sequence[Strip]
+    thumbnails: Mapping[Card, str | None]
+    """Made beforehand, since a study's own pictures are gone by the time that it is written."""
 
 
 Part = Table | Chart | Facts | Strips
@@ -60,6 +62,6 @@ def _write(part: Part, folder: Path) -> dict[str, Any]:
             element, files = part.write(folder)
             return {"chart": part, "element": element, "files": files}
         case Strips():
-            return {"strips": part, "thumbnails": embed(part.strips)}
+            return {"strips": part, "thumbnails": part.thumbnails}
         case Facts():
             return {"facts": part.items}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..search.thumbnails import Card, Strip
+from ..search.thumbnails import Card, Strip, embed
 from . import score_tables
 from .census import NONE
 from .figures import Chart, bar_chart, confusion_chart, line_chart
@@ -130,7 +130,7 @@ def _queries(row: Score) -> Section:
             for each in examples
         ]
 
-    groups = {"Best queries": row.best, "Worst queries": row.worst}
-    parts = [Strips(title, strips(examples)) for title, examples in groups.items() if examples]
+    groups = {"Best queries": strips(row.best), "Worst queries": strips(row.worst)}
+    parts = [Strips(title, shown, embed(shown)) for title, shown in groups.items() if shown]
     text = f"Each query is outlined, with its average precision and first hits under {row.name}."
     return Section("Queries", parts, text)

@@ -1,12 +1,15 @@
 """Moment-based LBP against moments, LBP and HOG, on objects that have been moved."""
 
+import io
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 from ...core.arrays import Array, Bytes
@@ -15,9 +18,13 @@ from ...core.entries import Entry
 from ...core.errors import ImageError, LookalikeError, ReadError
 from ...core.progress import Progress
 from ...descriptors.shape.invariants import Family
+from ...search import Searcher
 from ..classification import classify
 from ..figures import Chart, bar_chart, confusion_chart
-from ..report import Section
+from ..report import Facts, Section
+from ..retrieval import evaluate
+from ..score_report import score_sections
+from ..scores import natural_order
 from ..tables import Table
 from .data_sets import COIL_20, ORL
 from .moves import MOVES, OBJECT_SIDE, SCALES, SHIFT, SIDE, placed
@@ -40,21 +47,26 @@ _MOST_CLASSES = 120
 Accuracy = Mapping[str, Mapping[str, float]]
 """By move, then by descriptor."""
 
+Pictures = Mapping[Entry, Bytes]
+
 
 def _run(trial: Trial) -> Findings:
     known, unknown = _split(trial.images)
-    labels = sorted(trial.class_sizes)
-    numbers = {label: number for number, label in enumerate(labels)}
-    queries = list(_read(unknown))
+    labels = sorted(trial.class_sizes, key=natural_order)
+    plain, queries = _read(known), _read(unknown)
     if not queries:
         raise LookalikeError(f"No class in {trial.data} has a second image to use as a query.")
-    gallery, count = trial.scratch / "gallery", 0
-    for count, (label, grey) in enumerate(_read(known), 1):
-        # Folders are named by number, since a label can be any text.
-        _save(placed(grey), gallery / str(numbers[label]) / f"{count}.png")
-    truth = np.array([numbers[label] for label, _ in queries])
-    found = _recognise(trial, gallery, [grey for _, grey in queries])
-    accuracy = {m: {s: float(np.mean(found[m, s] == truth)) for s in _SPECS} for m in MOVES}
+    truth = np.array([labels.index(str(image.label)) for image in queries])
+    gallery = _write_shard(trial.scratch / "gallery.parquet", plain, "plain")
+    with trial.indexed(_SPECS, gallery) as searcher:
+        found = _recognise(searcher, queries, labels, trial.progress)
+        accuracy = {m: {s: float(np.mean(found[m, s] == truth)) for s in _SPECS} for m in MOVES}
+        moved = accuracy["all three"]
+        best = [max(specs, key=lambda spec: moved[spec]) for specs in (_PROPOSED, _MOMENTS)]
+        query_set = _write_shard(trial.scratch / "moved.parquet", queries, "all three")
+        retrieval = evaluate(
+            searcher, [*best, *_RIVALS], query_set=query_set, progress=trial.progress
+        )
 
     table = Table(
         "results",
@@ -72,31 +84,34 @@ def _run(trial: Trial) -> Findings:
     chart = bar_chart("accuracy", "Plain and moved queries", _SPECS, series, "Share recognised")
     protocol = {
         "Images": f"Grey, at most {OBJECT_SIDE} pixels a side, on a black square of {SIDE}.",
-        "Gallery": f"{count:,} plain images: a seeded half of each class, or {_KNOWN_PER_CLASS} "
-        "if that is fewer.",
+        "Gallery": f"{len(plain):,} plain images: a seeded half of each class, or "
+        f"{_KNOWN_PER_CLASS} if that is fewer.",
         "Queries": f"{len(queries):,} of the other images. Each takes the label of its nearest in "
         "the gallery, by the descriptor's own distance.",
         "Moves": f"Seeded: any angle, a scale from {SCALES[0]} to {SCALES[1]}, and a shift of up "
         f"to {SHIFT} pixels on each axis.",
     }
-    moved = accuracy["all three"]
-    best = [max(specs, key=lambda spec: moved[spec]) for specs in (_PROPOSED, _MOMENTS)]
     confusions = (_confusion(spec, labels, truth, found["all three", spec]) for spec in best)
     text = "The best family of each kind, on queries with all three moves."
-    details = [Section("Confusion", [*confusions], text)] if len(labels) <= _MOST_CLASSES else []
+    details = [Section("Predictions", [*confusions], text)] if len(labels) <= _MOST_CLASSES else []
+    facts = retrieval.protocol.describe() | {"Queries": "The same, with all three moves."}
+    text = "The sections from here on score the best families and the rivals as a search."
+    details += [Section("Retrieval", [Facts(facts)], text), *score_sections(retrieval)]
     return Findings(protocol, table, _claims(accuracy), [chart], details)
 
 
-def _recognise(trial: Trial, gallery: Path, queries: list[Bytes]) -> dict[tuple[str, str], Array]:
-    """Return the queries' predicted classes, by move and descriptor."""
+def _recognise(
+    searcher: Searcher, queries: Pictures, labels: list[str], progress: bool | None
+) -> dict[tuple[str, str], Array]:
+    """Return the positions of the queries' predicted labels, by move and descriptor."""
     found = {}
-    with trial.indexed(_SPECS, gallery) as searcher, Progress(trial.progress) as bar:
+    with Progress(progress) as bar:
         bar.stage("Recognising", len(MOVES) * len(_SPECS) * len(queries))
-        for move, steps in MOVES.items():
-            pictures = [placed(grey, steps, seed) for seed, grey in enumerate(queries)]
+        for move in MOVES:
+            pictures = _moved(queries, move)
             for spec in _SPECS:
                 predictions = classify(searcher, pictures, descriptor=spec, classifier="knn")
-                found[move, spec] = np.array([int(each.label) for each in predictions])
+                found[move, spec] = np.array([labels.index(each.label) for each in predictions])
                 bar.advance(len(queries))
     return found
 
@@ -122,17 +137,30 @@ def _split(images: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
     return known, others[:_QUERIES]
 
 
-def _read(images: Iterable[Entry]) -> Iterator[tuple[str, Bytes]]:
+def _read(images: Iterable[Entry]) -> Pictures:
+    pictures = {}
     for image in images:
         try:
-            yield str(image.label), decode(image.uri, OBJECT_SIDE).grey
+            pictures[image] = decode(image.uri, OBJECT_SIDE).grey
         except (ImageError, ReadError) as error:
             log.warning(f"Skipped {image.uri}: {error}.")
+    return pictures
 
 
-def _save(picture: Bytes, path: Path) -> None:
+def _moved(pictures: Pictures, move: str) -> list[Bytes]:
+    return [placed(grey, MOVES[move], seed) for seed, grey in enumerate(pictures.values())]
+
+
+def _write_shard(path: Path, pictures: Pictures, move: str) -> Path:
+    def encoded(picture: Bytes) -> bytes:
+        file = io.BytesIO()
+        Image.fromarray(picture).save(file, "PNG", compress_level=1)
+        return file.getvalue()
+
+    columns = {name: [getattr(image, name) for image in pictures] for name in ("id", "label")}
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(picture).save(path, compress_level=1)
+    pq.write_table(pa.table(columns | {"image": list(map(encoded, _moved(pictures, move)))}), path)
+    return path
 
 
 def _claims(accuracy: Accuracy) -> list[Claim]:

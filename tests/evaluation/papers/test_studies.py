@@ -57,7 +57,8 @@ def test_every_study_runs_on_a_users_own_images(paper, few, tmp_path, monkeypatc
     files = re.findall(r'<a href="([^#"]+)"', page)
     assert len(set(files)) == len(files)
     assert {path.name for path in (tmp_path / "report").iterdir()} == {"report.html", *files}
-    assert "<svg" in page
+    assert all(part in page for part in ("<svg", "Precision-recall curve", "Worst queries"))
+    assert page.count("data:image/jpeg") == page.count("<figcaption><b>") > 0
     assert "<b>moss" not in page
     with open(tmp_path / "report" / "results.csv", encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == len(result["figures"])
