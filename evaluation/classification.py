@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.chunks import chunks
 from ..core.errors import LookalikeError, UsageError, require_range
 from ..core.threads import in_parallel
 from ..search import Searcher
@@ -162,7 +163,7 @@ def classify(
     for note in labelled.notes:
         log.warning(note)
     queries = listed(images)
-    batches = (queries[start : start + _BATCH] for start in range(0, len(queries), _BATCH))
+    batches = chunks(queries, _BATCH)
     everything = np.arange(len(labelled.classes))
     predict = train(classifier, Training(examples, everything, labelled.classes, k))
     found = in_parallel(lambda batch: predict(query_vectors(examples.scorer, batch)), batches)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..core.chunks import chunks
 from ..core.deadlines import read_error
 from ..core.errors import LookalikeError, ReadError, SourceError, UsageError, require_range
 from ..core.remote import filesystem
 from ..core.uris import canonical_uri, local_path
 from .records import Record
 from .sources import Source, list_source, resolve_source
-from .spool import chunks
 
 _MARK = b"lookalike.manifest"
 _SHARD = re.compile(r"manifest-\d{5,}\.parquet")

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import cache
 from itertools import chain
 
+from ..core.chunks import chunks
 from ..core.errors import UsageError
 from ..core.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
@@ -15,7 +16,6 @@ from .changes import point_keys
 from .ledger import Ledger
 from .ownership import owner_of
 from .sources import Source
-from .spool import chunks
 
 
 def remove_images(

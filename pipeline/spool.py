@@ -2,8 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -42,10 +41,3 @@ class Spool(Generic[Item]):
             self._file.seek(start)
             yield from pickle.load(self._file)
         yield from self._tail
-
-
-def chunks(items: Iterable[Item], size: int = _CHUNK) -> Iterator[list[Item]]:
-    """Yield lists of `size` items, and then what is left."""
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
+from ..core.chunks import chunks
 from ..core.errors import SourceError
 from ..core.progress import Progress
 from ..core.uris import embedded_row
@@ -30,7 +31,7 @@ from .ownership import merge_sources
 from .plan import Plan, shard_mark, shard_of_mark
 from .records import Failure
 from .sources import Source
-from .spool import Spool, chunks
+from .spool import Spool
 from .summary import IncompleteRunError, Summary
 from .target import Request, Target, choose_target
 from .workers import Workers

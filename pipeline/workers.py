@@ -12,6 +12,7 @@ from functools import cache
 from itertools import count, islice
 from typing import Any, Self, TypeVar
 
+from ..core.chunks import chunks
 from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
 from .changes import Change
@@ -102,8 +103,7 @@ class _Dispatch:
             self._submit(suspects.pop())
             batch, answer = self._next()
             if answer is None and len(batch) > 1:
-                step = -(-len(batch) // _SPLIT)
-                suspects += (batch[start : start + step] for start in range(0, len(batch), step))
+                suspects += chunks(batch, -(-len(batch) // _SPLIT))
             else:
                 yield batch, answer
 

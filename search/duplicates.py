@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ..core.arrays import Floats
+from ..core.chunks import chunks
 from ..core.errors import require_range
 from ..core.threads import in_parallel
 from ..store.base import Filter
@@ -145,8 +146,7 @@ def _relative_differences(vector: Floats, others: Floats) -> Floats:
 
 def _batches(page: Gallery, grouped: set[str]) -> Iterator[Gallery]:
     wanted = [row for row, key in enumerate(page.keys) if key not in grouped]
-    for start in range(0, len(wanted), _BATCH):
-        rows = wanted[start : start + _BATCH]
+    for rows in chunks(wanted, _BATCH):
         yield Gallery([page.keys[row] for row in rows], [m[rows] for m in page.vectors], [])
 
 

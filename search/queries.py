@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from ..core.chunks import chunks
 from ..core.decoding import ImageLike, decode
 from ..core.entries import Entry, Region
 from ..core.errors import ImageError, MissingFileError, ReadError, UsageError
@@ -41,8 +42,7 @@ def query_vectors(
     """Describe pictures as the index did, and look up the vectors of indexed images."""
     collections = [part.collection for part in scorer.parts]
     vectors = [np.empty((len(queries), each.info.size), np.float32) for each in collections]
-    for start in range(0, len(queries), _GROUP):
-        group = enumerate(queries[start : start + _GROUP], start)
+    for group in chunks(enumerate(queries), _GROUP):
         found = {row: _resolve(scorer.index, query, region) for row, query in group}
         pictures = {row: each for row, each in found.items() if isinstance(each, Pixels)}
         entries = {row: each for row, each in found.items() if isinstance(each, Entry)}

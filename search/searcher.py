@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Self
 
 from ..core.arrays import Floats
+from ..core.chunks import chunks
 from ..core.decoding import ImageLike
 from ..core.entries import Region
 from ..core.errors import NoCollectionError, UsageError, require_range
@@ -125,7 +126,7 @@ class Searcher:
             return query_vectors(scorer, batch, region)
 
         def scan(batch: Sequence[Query]) -> list[Hits]:
-            vectors = stacked(*in_parallel(describe, _batches(batch, _BATCH)))
+            vectors = stacked(*in_parallel(describe, chunks(batch, _BATCH)))
             return _hits(scorer, rank(scorer, vectors, k, conditions, exact=True), batch)
 
         def ask(batch: Sequence[Query]) -> list[Hits]:
@@ -136,10 +137,10 @@ class Searcher:
             return _hits(scorer, rankings, batch)
 
         if not refinement and (exact or _scanning_is_quicker(scorer, len(queries))):
-            answers = map(scan, _batches(queries, _SCANNED_TOGETHER))
+            answers = map(scan, chunks(queries, _SCANNED_TOGETHER))
         else:
             size = min(_BATCH, len(queries) // core_count() or 1)
-            answers = in_parallel(ask, _batches(queries, size))
+            answers = in_parallel(ask, chunks(queries, size))
         return [hits for batch in answers for hits in batch]
 
     def duplicates(
@@ -176,10 +177,6 @@ def _scanning_is_quicker(scorer: Scorer, queries: int) -> bool:
     """A scan reads each vector once for all the queries, and compares them on every core."""
     worth = _IMAGES_PER_QUERY * len(scorer.parts) * min(queries, _SCANNED_TOGETHER)
     return scorer.scans or (queries > 1 and scorer.index.count() <= worth)
-
-
-def _batches(queries: Sequence[Query], size: int) -> list[Sequence[Query]]:
-    return [queries[start : start + size] for start in range(0, len(queries), size)]
 
 
 def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> list[Hits]:

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any, cast
 
+from ...core.chunks import chunks
 from ...core.entries import FieldKind
 from ...core.errors import ReadError
 from ...core.remote import open_remote
 from ...core.uris import local_path
-from ..spool import chunks
 from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
 from .folders import IMAGE_SUFFIXES
 from .source import LISTING_SIZE

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from ...core.chunks import chunks
 from ...core.deadlines import ahead, attempt, read_deadline
 from ...core.entries import point_key
 from ...core.errors import MissingFileError, ReadError
@@ -12,7 +13,6 @@ from ...core.files import NotAFileError, first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import local_path
 from ..records import Failure, Listing, Record
-from ..spool import chunks
 from .source import LISTING_SIZE
 from .walking import File, find_root, suffix, walk
 

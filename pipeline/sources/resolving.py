@@ -5,12 +5,12 @@ import os
 import re
 from dataclasses import replace
 
+from ...core.chunks import chunks
 from ...core.deadlines import attempt
 from ...core.errors import ReadError, SourceError
 from ...core.files import first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import canonical_uri
-from ..spool import chunks
 from .folders import IMAGE_SUFFIXES, images_among
 from .source import Source
 from .walking import File, Root, find_root, suffix, walk
