@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from .timing import lookalike, script, spelt, times
 
 
@@ -32,6 +34,7 @@ def decoding_limit(inputs):
     """Images a second with `lbp`, beside only decoding them on as many processes.
 
     Start-up is left out of both: for Lookalike, the time that the command takes on ten images.
+    They take turns, for the median of three rounds after one that brings the files into memory.
     """
     yield "Input", "Indexing", "Pillow's decoding", "Share", "Our decoding", "Share"
     ten = inputs.folder("ten", 10)
@@ -44,13 +47,16 @@ def decoding_limit(inputs):
         "20,000 crops in one row group": inputs.shards("huge", 20_000, 20_000, 20_000, 0.5),
         "20,000 crops in 2,000 shards": inputs.shards("tiny", 20_000, 10, least=0.5),
     }.items():
-        run, summary = index(source, inputs.fresh())
-        count, cells = summary["added"], []
-        rate = count / (run.seconds - start_up)
-        for decoder in ("pillow", "lookalike"):
-            limit = count / float(script("only_decode", decoder, source).output)
-            cells += [f"{limit:,.0f}", f"{rate / limit:.0%}"]
+        rounds = [_rates(source, inputs.fresh(), start_up) for _ in range(4)]
+        rate, *limits = np.median(rounds[1:], axis=0)
+        cells = (cell for limit in limits for cell in (f"{limit:,.0f}", f"{rate / limit:.0%}"))
         yield name, f"{rate:,.0f}", *cells
+
+
+def _rates(source, store, start_up):
+    run, summary = index(source, store)
+    decoding = (float(script("only_decode", by, source).output) for by in ("pillow", "lookalike"))
+    return [summary["added"] / seconds for seconds in (run.seconds - start_up, *decoding)]
 
 
 def camera(inputs):

@@ -76,20 +76,23 @@ def _one_from_zero(compare: Pairwise) -> Pairwise:
     return mended
 
 
-def _epsilon(values: Values) -> float:
-    # The papers' d1 adds 1 to counts. On histograms that is 1e-5 at a nominal 100,000 pixels.
-    return 1e-5 if values == "histogram" else 1.0
+# The papers' d1 adds 1 to counts. On histograms that is 1e-5 at a nominal 100,000 pixels.
+_HISTOGRAM_EPSILON = 1e-5
+# A term of d1 stops at 1, and a difference of logarithms does not. A knee at four times ε/2 makes
+# up for that where it matters, in bins that are empty or nearly so.
+_HISTOGRAM_LOG = spaces.logarithmic(2 * _HISTOGRAM_EPSILON)
 
 
 def _d1(values: Values, _fitted: Array) -> Metric:
-    epsilon = _epsilon(values)
-    compare = partial(pairwise.relative_differences, epsilon=epsilon)
-    return Metric(compare, spaces.logarithmic(epsilon))
+    if values != "histogram":
+        return Metric(partial(pairwise.relative_differences, epsilon=1.0), spaces.logarithmic(0.5))
+    compare = partial(pairwise.relative_differences, epsilon=_HISTOGRAM_EPSILON)
+    return Metric(compare, _HISTOGRAM_LOG)
 
 
 def _canberra(values: Values, _fitted: Array) -> Metric:
-    # The logarithmic space tracks Canberra only where its ε is small beside the values.
-    space = spaces.logarithmic(_epsilon(values)) if values == "histogram" else None
+    # The logarithmic space tracks Canberra only where its knee is small beside the values.
+    space = _HISTOGRAM_LOG if values == "histogram" else None
     return Metric(partial(pairwise.relative_differences, epsilon=0.0), space)
 
 

@@ -9,8 +9,6 @@ from ..store.base import Filter, Points
 from ..store.gallery import Vectors
 from .scoring import Part, Scorer
 
-# Manhattan spaces give many more components a say, which makes their graphs harder to search.
-_BREADTH, _MANHATTAN_BREADTH = 128, 384
 _SECOND_GRAPH_FROM = 150_000
 
 
@@ -28,18 +26,17 @@ class Candidates:
         return int(np.searchsorted(self.estimates, reach, "right"))
 
 
-def first_depth(scorer: Scorer, k: int) -> int:
-    """How long a list usually holds the top k. Euclidean spaces track their distances closely."""
-    metrics = [part.metric.space.metric for part in scorer.parts if part.metric.space]
-    return 2 * k + (140 if len(metrics) > 1 else 40 if metrics == ["euclid"] else 90)
+def propose(
+    scorer: Scorer, query: Vectors, depth: int, where: Filter | None, effort: int = 1
+) -> Candidates:
+    """Merge the `depth` nearest by each descriptor. No vector leaves Qdrant for this.
 
-
-def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) -> Candidates:
-    """Merge the `depth` nearest by each descriptor. No vector leaves Qdrant for this."""
-    pairs = list(zip(scorer.parts, query, strict=True))
-    lists = [_nearest(part, vector, depth, where) for part, vector in pairs]
+    `effort` multiplies both the depth and the breadth of each graph's search.
+    """
+    pairs, limit = list(zip(scorer.parts, query, strict=True)), depth * effort
+    lists = [_nearest(part, vector, limit, effort, where) for part, vector in pairs]
     horizon = sum(
-        _horizon(part, found) if len(found.keys) == depth else np.inf
+        float(part.estimate(found.scores[-1])) if len(found.keys) == limit else np.inf
         for part, found in zip(scorer.parts, lists, strict=True)
     )
     if len(lists) == 1:
@@ -58,22 +55,15 @@ def propose(scorer: Scorer, query: Vectors, depth: int, where: Filter | None) ->
     return Candidates([keys[i] for i in order.tolist()], estimates[order], horizon)
 
 
-def _horizon(part: Part, found: Points) -> float:
-    # A query that needs much of a list for d1 is one for which the graph misses points too.
-    trusted = len(found.keys) // 2 if part.metric.space and part.metric.space.name == "log" else -1
-    return float(part.estimate(found.scores[trusted]))
-
-
-def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
+def _nearest(part: Part, vector: Array, limit: int, effort: int, where: Filter | None) -> Points:
     collection, space = part.collection, part.metric.space
     assert space
-    breadth = _MANHATTAN_BREADTH if space.name == "manhattan" else _BREADTH
-    [found] = collection.nearest(space, vector, limit, breadth, where)
+    [found] = collection.nearest(space, vector, limit, limit + effort * space.margin, where)
     other = collection.canonical
-    if space.name != "log" or other.name == "log" or part.statistics().images < _SECOND_GRAPH_FROM:
+    if not space.strands or other.strands or collection.count < _SECOND_GRAPH_FROM:
         return found
-    # Nothing links to some points of a large graph for d1. Most can be reached in the other graph.
-    [more] = collection.nearest(other, vector, limit, _BREADTH, where)
+    # Most of the points that one graph has stranded can be reached in the other.
+    [more] = collection.nearest(other, vector, limit, limit + other.margin, where)
     return _scored(part, vector, list({*found.keys, *more.keys}), limit) if found.keys else found
 
 

@@ -8,11 +8,12 @@ from ..core.arrays import Array, Floats
 from ..core.threads import in_parallel
 from ..store.base import Filter
 from ..store.gallery import Gallery, Vectors, each_row
-from .candidates import Candidates, first_depth, propose
+from .candidates import Candidates, propose
 from .scoring import Scorer
 
-_DEEPER = 4
-_ROUNDS = 4
+_SPARE = 40
+"""A list of this many more than twice k usually holds the top k."""
+_EFFORTS = (1, 4, 16, 64)
 _DEVIATIONS = 3.5
 """How far below its usual share of the estimate an unseen image's distance is expected to fall."""
 
@@ -73,12 +74,10 @@ def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ran
     few under chi2, hundreds for a sparse histogram under d1.
     """
     measured = _Measured(scorer, query, k)
-    depth = first_depth(scorer, k)
-    for rounds_left in reversed(range(_ROUNDS)):
-        candidates = propose(scorer, query, depth, where)
-        depth *= _DEEPER
+    for effort in _EFFORTS:
+        candidates = propose(scorer, query, 2 * k + _SPARE, where, effort)
         # Where descriptors disagree, the best by all of them can lie beyond each one's list.
-        if rounds_left and candidates.estimates[:k].max(initial=0) > candidates.horizon:
+        if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > candidates.horizon:
             continue
         measured.add(candidates, k + max(10, k // 4))
         while measured.add(candidates, candidates.count_within(measured.reach)):

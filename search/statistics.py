@@ -15,7 +15,6 @@ _NATIVE = {"euclid": "euclidean", "manhattan": "manhattan"}
 class Statistics:
     """The distance is roughly `scale` · (Qdrant's native distance) ^ `power`."""
 
-    images: int
     spread: float = 1.0
     """The standard deviation of the distance between two images."""
     scale: float = 1.0
@@ -24,20 +23,20 @@ class Statistics:
 
 def measure_statistics(collection: Collection, metric: Metric) -> Statistics:
     """Compare every pair among the images with the lowest keys."""
-    images, sample = collection.store.count(collection.info.name), collection.sample(_SAMPLE)
+    sample = collection.sample(_SAMPLE)
     if len(sample) < 2:
-        return Statistics(images)
+        return Statistics()
     pairs = np.triu_indices(len(sample), 1)
     exact = metric.pairwise(sample, sample)[pairs]
     spread = float(exact.std() or exact.mean() or 1)
     if not metric.space:
-        return Statistics(images, spread)
+        return Statistics(spread)
     mapped = metric.space.forward(sample)
     native = build_metric(_NATIVE[metric.space.metric], "signed").pairwise(mapped, mapped)[pairs]
     apart = (exact > 0) & (native > 0)
     if not apart.any():
-        return Statistics(images, spread)
+        return Statistics(spread)
     x, y = np.log(native[apart], dtype=float), np.log(exact[apart], dtype=float)
     # Every distance here grows about as its native one, or as the square of it.
     power = np.clip(np.mean((x - x.mean()) * y) / x.var(), 0.5, 2) if x.var() > 1e-6 else 1.0
-    return Statistics(images, spread, float(np.exp(np.mean(y - power * x))), float(power))
+    return Statistics(spread, float(np.exp(np.mean(y - power * x))), float(power))

@@ -83,6 +83,11 @@ class Collection(Encoding):
         self.store = store
         self._metrics: dict[str, Metric] = {}
 
+    @cached_property
+    def count(self) -> int:
+        """How many points it had when first asked."""
+        return self.store.count(self.info.name)
+
     def metric(self, distance: str) -> Metric:
         """Ready a distance. Its `space` is None unless this collection stores it."""
         if distance not in self._metrics:

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 from lookalike.core import whitening
 from lookalike.core.distances import DISTANCES, build_metric, require_suitable, suitable_distances
 from lookalike.core.errors import UsageError
+from lookalike.core.spaces import logarithmic
 
 KINDS = ["histogram", "positive", "signed", "unit"]
 PAIRS = [(name, values) for values in KINDS for name in suitable_distances(values)]
@@ -136,10 +137,10 @@ def test_a_search_space_keeps_the_neighbours_and_gives_the_vectors_back(name, va
     assert np.mean(list(map(np.isin, nearest, candidates))) >= 0.99
 
 
-@pytest.mark.parametrize("values", ["histogram", "positive"])
-def test_d1_is_the_sum_of_tanh_in_its_space(values):
+@pytest.mark.parametrize(("values", "epsilon"), [("histogram", 1e-5), ("positive", 1)])
+def test_d1_is_a_sum_of_tanh_between_logarithms(values, epsilon):
     gallery, metric = vectors(values, 20), build_metric("d1", values)
-    mapped = metric.space.forward(gallery)
+    mapped = logarithmic(epsilon / 2).forward(gallery)
     expected = np.tanh(np.abs(mapped[:, None] - mapped)).sum(axis=2)
     np.testing.assert_allclose(metric.pairwise(gallery, gallery), expected, rtol=1e-5)
 

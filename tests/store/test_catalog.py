@@ -43,7 +43,7 @@ def test_format_1_is_as_documented(embedded, photos):
     assert root.payloads[0].keys() == {"uri", "label", "metadata", "source", "stamp", "details"}
     vector = describe(path, "lbp")
     np.testing.assert_allclose(root.vectors[0], np.sqrt(vector), rtol=1e-6)
-    np.testing.assert_allclose(log.vectors[0], np.log1p(2 * vector / 1e-5) / 2, rtol=1e-6)
+    np.testing.assert_allclose(log.vectors[0], np.log1p(vector / 2e-5) / 2, rtol=1e-6)
 
 
 def test_a_newer_format_is_refused_and_left_alone(embedded, photos):
