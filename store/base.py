@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import chain, starmap
 from struct import Struct
 from typing import Any, ClassVar, Self
 
@@ -59,7 +59,7 @@ class Points:
         scored = records and hasattr(records[0], "score")
         return cls(
             [str(record.id) for record in records],
-            _matrix([record.vector[space] for record in records] if space else []),
+            _matrix(records, space),
             [record.payload for record in records] if fields else [],
             np.array([record.score for record in records] if scored else [], np.float32),
         )
@@ -194,11 +194,15 @@ class Store(ABC):
         self.close()
 
 
-def _matrix(rows: list[list[float]]) -> Floats:
-    # `struct` reads a list of floats three times as fast as NumPy does.
-    size = len(rows[0]) if rows else 0
-    packed = bytearray().join(starmap(Struct(f"{size}f").pack, rows))
-    return np.frombuffer(packed, np.float32).reshape(len(rows), size)
+def _matrix(records: Sequence[Any], space: str | None) -> Floats:
+    if not (records and space):
+        return np.empty((0, 0), np.float32)
+    # `struct` reads a list of floats three times as fast as NumPy does. The engine makes each list
+    # when asked for it, and one at a time they stay in the cache.
+    rows = (record.vector[space] for record in records)
+    first = next(rows)
+    packed = bytearray().join(starmap(Struct(f"{len(first)}f").pack, chain([first], rows)))
+    return np.frombuffer(packed, np.float32).reshape(len(records), -1)
 
 
 def scan_threshold_kb(size: int) -> int:
