@@ -8,7 +8,8 @@ from PIL import Image
 
 from lookalike.core.errors import LookalikeError
 from lookalike.descriptors import Pixels, describe, parse_descriptor
-from lookalike.descriptors.learned import neural
+from lookalike.descriptors.learned import model_files, neural
+from lookalike.descriptors.learned.network import Network
 from support.command import run
 from support.pictures import labelled_folder, picture
 
@@ -64,7 +65,7 @@ def embedded(spec):
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(neural, "find_spec", lambda _: None)
+    monkeypatch.setattr(model_files, "find_spec", lambda _: None)
     photos = labelled_folder(tmp_path / "photos", per_class=1)
     result = run("index", photos, "--descriptors", "dinov2", "--store", tmp_path / "store")
     assert result.code == 1
@@ -92,13 +93,13 @@ def test_grey_slivers_give_unit_vectors(tiny, shape):
 
 
 def test_workers_share_one_model_and_run_batches_on_one_thread_each(torch, own_copy, monkeypatch):
-    calls, original = [], neural._Network._run
+    calls, original = [], Network._run
 
     def spy(network, inputs, pool):
         calls.append((network, len(inputs), torch.get_num_threads()))
         return original(network, inputs, pool)
 
-    monkeypatch.setattr(neural._Network, "_run", spy)
+    monkeypatch.setattr(Network, "_run", spy)
     spec = f"huggingface:model={own_copy}"
     workers = [threading.Thread(target=embedded, args=[spec]) for _ in range(2)]
     for worker in workers:
