@@ -32,6 +32,17 @@ def open_shard(uri: str) -> pq.ParquetFile:
         raise ReadError("not a Parquet file, or one that is damaged or half written") from error
 
 
+def shard_schema(uri: str) -> pa.Schema:
+    """Return a shard's schema with its metadata, or an empty one if it cannot be read."""
+    try:
+        shard = open_shard(uri)
+    except (ReadError, OSError):
+        return pa.schema([])
+    schema = shard.schema_arrow
+    shard.close(force=True)
+    return schema
+
+
 def _open(uri: str) -> Any:
     if (path := local_path(uri)) is None:
         return open_remote(uri)

@@ -1,10 +1,10 @@
 """From sources to an index: plan the changes, describe on Dask workers, write to Qdrant."""
 
+from .exporting import export_index
 from .indexing import index_images, reindex
 from .manifest import write_manifest
 from .removal import remove_images
 from .summary import IncompleteRunError, Summary
-from .transfer import export_index
 
 __all__ = [
     "IncompleteRunError",

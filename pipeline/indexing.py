@@ -9,12 +9,12 @@ from ..core.progress import Progress
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.catalog import require_catalog
 from .cluster import Cluster
+from .restoring import find_export, restore
 from .runs import recorded_run
 from .sources import resolve_source
 from .summary import Summary
 from .sync import Sync
 from .target import Request
-from .transfer import find_export, restore
 
 if TYPE_CHECKING:
     from distributed import Client

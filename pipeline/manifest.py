@@ -109,12 +109,6 @@ def _write_shard(files: Any, path: str, records: list[Record]) -> None:
 
 
 def _is_ours(uri: str) -> bool:
-    from ..core.shards import open_shard
+    from ..core.shards import shard_schema
 
-    try:
-        shard = open_shard(uri)
-    except ReadError:
-        return False
-    metadata = shard.schema_arrow.metadata or {}
-    shard.close(force=True)
-    return _MARK in metadata
+    return _MARK in (shard_schema(uri).metadata or {})

@@ -14,9 +14,9 @@ from ...core.remote import open_remote
 from ...core.uris import local_path
 from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
 from .folders import IMAGE_SUFFIXES
+from .found import suffix
 from .source import LISTING_SIZE
 from .text_values import KindFinder, odd_figure, parse
-from .walking import suffix
 
 _DELIMITERS = ",;\t|"
 _REMOTE_BUFFER = 8 << 20

@@ -13,8 +13,9 @@ from ...core.files import NotAFileError, first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import local_path
 from ..records import Failure, Listing, Record
+from .found import File, suffix
 from .source import LISTING_SIZE
-from .walking import File, find_root, suffix, walk
+from .walking import find_root, walk
 
 log = logging.getLogger("lookalike")
 

@@ -14,7 +14,8 @@ from ...core.files import file_stamp, local_stamp
 from ...core.remote import is_web, remote_stamp
 from ...core.uris import canonical_uri, local_path, local_uri
 from ..records import Failure
-from .walking import UNKNOWN_STAMP, remote_listings
+from .found import UNKNOWN_STAMP
+from .remote_walk import remote_listings
 
 Located = tuple[str, str] | Failure
 """A URI and its stamp."""

@@ -12,8 +12,9 @@ from ...core.files import first_bytes
 from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import canonical_uri
 from .folders import IMAGE_SUFFIXES, images_among
+from .found import File, suffix
 from .source import Source
-from .walking import File, Root, find_root, suffix, walk
+from .walking import Root, find_root, walk
 
 log = logging.getLogger("lookalike")
 

@@ -17,11 +17,12 @@ from ...core.uris import EmbeddedRow, local_path
 from ..records import Failure, Listing, Record
 from .columns import ColumnKind, Layout, Rows, Table, find_layout
 from .csv_lists import CsvList
+from .found import UNKNOWN_STAMP, File, suffix
 from .listed_paths import Locator
 from .resolving import LIST_SUFFIXES, is_table_part
 from .source import LISTING_SIZE, Source
 from .text_values import KindFinder, parse
-from .walking import UNKNOWN_STAMP, File, find_root, suffix, walk
+from .walking import find_root, walk
 
 log = logging.getLogger("lookalike")
 

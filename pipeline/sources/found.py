@@ -1,0 +1,34 @@
+"""What a walk through a source finds, and what it passes over."""
+
+from typing import NamedTuple
+
+UNKNOWN_STAMP = "unknown"
+"""Stands for a file that cannot be looked at. Reading it will report why."""
+
+_SYSTEM_FOLDERS = {"lost+found", "@eadir", "__macosx", "$recycle.bin", "system volume information"}
+
+
+class File(NamedTuple):
+    """A file below a source."""
+
+    uri: str
+    folder: str
+    """Where it was found, relative to the source. Empty at the top."""
+    name: str
+    stamp: str
+
+
+def suffix(name: str) -> str:
+    """Return a name's extension in lower case, without the dot."""
+    _, dot, extension = name.rpartition(".")
+    return extension.lower() if dot else ""
+
+
+def below(folder: str, name: str) -> str:
+    """Join a name to a folder, which is empty at the top."""
+    return f"{folder}/{name}" if folder else name
+
+
+def is_system_folder(name: str) -> bool:
+    """Whether a system keeps a folder of this name for its own use."""
+    return name.lower() in _SYSTEM_FOLDERS
