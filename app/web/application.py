@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from ...core import errors
+from ...search.pages import TEMPLATES
 from ...store import DEFAULT_NAME, StoreAddress
 from . import api
 from .guard import STATIC, Guard, problem
@@ -82,6 +83,12 @@ def create_app(
 async def home() -> Response:
     """The page, whose scripts read the rest of its address."""
     return FileResponse(STATIC / "index.html")
+
+
+@router.get("/static/theme.css", include_in_schema=False)
+async def theme() -> Response:
+    """The colours, which reports have too."""
+    return FileResponse(TEMPLATES / "theme.css")
 
 
 @router.get("/docs", include_in_schema=False)
