@@ -9,11 +9,14 @@ from functools import partial
 
 import httpx
 
+from lookalike.core.distances import DISTANCES
+from lookalike.descriptors.specs import descriptor_class, descriptor_names
 from lookalike.evaluation import cross_validate, evaluate
-from lookalike.pipeline import export_index, reindex
+from lookalike.pipeline import export_index, index_images, reindex
 from lookalike.search import Searcher
 
-from .searching import default_index
+from .indexing import index
+from .searching import default_index, large_index
 from .timing import LOOKALIKE, command, lookalike, side_by_side, spelt, timed, times
 
 
@@ -57,57 +60,94 @@ def start_up(inputs):
         yield name, spelt(ours), f"`import {modules}`", spelt(theirs), times(ours / theirs)
 
 
-def searches(inputs):
-    """One search with the default descriptors. The web API gets the picture as an upload."""
-    yield "Images", "Search", "Python", "Web API", "Command"
-    query = sorted(inputs.wang.glob("*/*"))[500]
+def _search_in_each_way(store, query, searches):
+    """Return each search's time in Python, through the web API as an upload, and as a command.
+
+    One way ends before the next begins, since only one process has an embedded store open.
+    """
     image = query.read_bytes()
+    with Searcher(store) as searcher:
+        calls = (partial(searcher.search, image, **options) for options in searches)
+        in_python = side_by_side(*calls, rounds=3)
+    with _serving(store) as client:
+        on_the_web = side_by_side(*(partial(_post, client, image, o) for o in searches), rounds=3)
+    commands = [lookalike("search", query, *_flags(o), "--store", store).seconds for o in searches]
+    return [map(spelt, spans) for spans in zip(in_python, on_the_web, commands, strict=True)]
+
+
+def _query(inputs):
+    return sorted(inputs.wang.glob("*/*"))[500]
+
+
+def searches(inputs):
+    """One search with the default descriptors."""
+    yield "Images", "Search", "Python", "Web API", "Command"
     for size, store in _indexes(inputs).items():
-        with Searcher(store) as searcher, _serving(store) as client:
-            hits = searcher.search(image)
-            for name, options in {
-                "fused": {},
-                "one descriptor": {"descriptors": "hsv"},
-                "filtered": {"where": f"label={hits[0].label}"},
-                "exact": {"exact": True},
-                "feedback": {"like": [hit.id for hit in hits[1:4]], "unlike": [hits[9].id]},
-                "diffusion": {"rerank": "diffusion"},
-            }.items():
-                # Not in turns, since only one process at a time has an embedded store open.
-                spans = [
-                    side_by_side(call, rounds=3)[0]
-                    for call in (
-                        partial(searcher.search, image, **options),
-                        partial(_post, client, image, options),
-                    )
-                ]
-                spans.append(lookalike("search", query, *_flags(options), "--store", store).seconds)
-                yield size, name, *map(spelt, spans)
+        with Searcher(store) as searcher:
+            hits = searcher.search(_query(inputs))
+        kinds = {
+            "fused": {},
+            "one descriptor": {"descriptors": "hsv"},
+            "filtered": {"where": f"label={hits[0].label}"},
+            "feedback": {"like": [hit.id for hit in hits[1:4]], "unlike": [hits[9].id]},
+            "diffusion": {"rerank": "diffusion"},
+            "exact": {"exact": True},
+        }
+        spans = _search_in_each_way(store, _query(inputs), kinds.values())
+        yield from ((size, kind, *row) for kind, row in zip(kinds, spans, strict=True))
+
+
+def descriptors(inputs):
+    """Indexing Wang with each descriptor, fitting included, and one search of that index."""
+    yield "Descriptor", "Index: Python", "Command", "Search: Python", "Web API", "Command"
+    for name in descriptor_names():
+        if descriptor_class(name).neural:
+            continue
+        build = partial(index_images, descriptors=name, progress=False)
+        build(inputs.folder("ten", 10), inputs.fresh())
+        in_python, _ = timed(partial(build, inputs.wang, inputs.fresh()))
+        run, _ = index(inputs.wang, store := inputs.fresh(), name)
+        [spans] = _search_in_each_way(store, _query(inputs), [{}])
+        yield f"`{name}`", spelt(in_python), spelt(run.seconds), *spans
+
+
+def distances(inputs):
+    """One search of `lbp` in 100,000 crops. Spaces are stored for `chi2` and `d1` alone."""
+    yield "Distance", "Python", "Web API", "Command"
+    each = [{"descriptors": "lbp", "distance": name} for name in DISTANCES]
+    spans = _search_in_each_way(large_index(inputs), _query(inputs), each)
+    yield from ((f"`{name}`", *row) for name, row in zip(DISTANCES, spans, strict=True))
+
+
+def _duplicates_on_the_web(store):
+    with _serving(store) as client:
+        start = time.perf_counter()
+        while client.get("api/duplicates").raise_for_status().json()["pending"]:
+            time.sleep(0.2)
+        return time.perf_counter() - start
 
 
 def whole_index(inputs):
-    """Work over a whole index with the default descriptors."""
-    yield "Images", "Work", "Python", "Command", "Its peak memory"
-    out = inputs.work / "export.parquet"
+    """Work over a whole index with the default descriptors. The web API has only one such."""
+    yield "Images", "Work", "Python", "Web API", "Command", "Its peak memory"
+    out, batch = inputs.work / "export.parquet", sorted(inputs.wang.glob("*/*"))
+    arguments = {"export": [out], "search": batch}
     for size, store in _indexes(inputs).items():
-        with Searcher(store) as searcher:
-            for words, call in {
-                "info": lambda: searcher.snapshot().info(),
-                "reindex": partial(reindex, store),
-                "evaluate --fuse": partial(evaluate, searcher, fuse=True),
-                "classify --descriptor hsv": partial(cross_validate, searcher, "hsv"),
-                "duplicates": searcher.duplicates,
-                "export": partial(export_index, out, store),
-            }.items():
-                seconds, _ = timed(call)
-                run = lookalike(*words.split(), *[out] * (words == "export"), "--store", store)
-                yield (
-                    size,
-                    f"`{words}`",
-                    spelt(seconds),
-                    spelt(run.seconds),
-                    f"{run.megabytes:,.0f} MB",
-                )
+        for words, call in {
+            "info": lambda searcher: searcher.snapshot().info(),
+            "reindex": lambda _, store=store: reindex(store),
+            "search": lambda searcher: searcher.search_many(batch),
+            "evaluate --fuse": partial(evaluate, fuse=True),
+            "classify --descriptor hsv": partial(cross_validate, descriptor="hsv"),
+            "duplicates": Searcher.duplicates,
+            "export": lambda _, store=store: export_index(out, store),
+        }.items():
+            with Searcher(store) as searcher:
+                seconds, _ = timed(partial(call, searcher))
+            web = spelt(_duplicates_on_the_web(store)) if words == "duplicates" else ""
+            run = lookalike(*words.split(), *arguments.get(words, []), "--store", store)
+            work = f"`{words}`{' by 1,000 pictures' * (words == 'search')}"
+            yield size, work, spelt(seconds), web, spelt(run.seconds), f"{run.megabytes:,.0f} MB"
 
 
 def crowd(inputs):
@@ -132,4 +172,4 @@ def crowd(inputs):
     yield f"{len(spans):,}", errors, spelt(spans[len(spans) // 2]), spelt(spans[-1])
 
 
-PARTS = [start_up, searches, whole_index, crowd]
+PARTS = [start_up, searches, descriptors, distances, whole_index, crowd]
