@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from ..core.errors import UsageError
+
 Store = Annotated[
     str,
     Option(
@@ -40,9 +42,20 @@ NAME = "images"
 
 def numbers(text: str | None, option: str) -> list[float] | None:
     """Read an option's comma-separated numbers."""
-    from ..core.errors import UsageError
-
     try:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
         raise UsageError(f"{option} takes numbers separated by commas, not {text!r}.") from None
+
+
+def box(text: str | None, option: str) -> tuple[int, int, int, int] | None:
+    """Read an option's left, top, width and height."""
+    if not text:
+        return None
+    try:
+        left, top, width, height = map(int, text.split(","))
+    except ValueError:
+        raise UsageError(
+            f"{option} takes four whole numbers of pixels, left,top,width,height, not {text!r}."
+        ) from None
+    return left, top, width, height

@@ -192,7 +192,7 @@ def require_suitable(name: str, values: Values, descriptor: str) -> None:
     if name not in (suitable := suitable_distances(values)):
         raise UsageError(
             f"The distance {name} does not suit {descriptor}, whose vectors can be negative. "
-            f"Choose from: {', '.join(suitable)}."
+            f"Choose other --descriptors, or a distance from: {', '.join(suitable)}."
         )
 
 

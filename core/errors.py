@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them as one sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -38,6 +39,15 @@ class NoCollectionError(StoreError):
 
 class NoIndexError(StoreError):
     """Nothing has been indexed under this name."""
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Name the picture in a decoder's errors, which give only the cause."""
+    try:
+        yield
+    except (ImageError, ReadError) as error:
+        raise type(error)(f"Cannot read {name}: {error}.") from None
 
 
 def unknown(kind: str, given: object, known: Iterable[str]) -> UsageError:

@@ -7,12 +7,11 @@ from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from ..core.errors import LookalikeError, UsageError, unknown
+from ..core.names import BOOLEANS
 from .base import Descriptor
 from .table import DESCRIPTORS, SETS
 
 PLUGIN_GROUP = "lookalike.descriptors"
-
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def descriptor_names() -> list[str]:
@@ -105,7 +104,7 @@ def _spelt(value: object) -> str:
 
 def _option_value(option: str, hint: Any, text: str) -> object:
     if hint is bool or get_origin(hint) is Literal:
-        choices = _BOOLEANS if hint is bool else {str(value): value for value in get_args(hint)}
+        choices = BOOLEANS if hint is bool else {str(value): value for value in get_args(hint)}
         if text.lower() not in choices:
             raise unknown(option, text, choices)
         return choices[text.lower()]

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.names import natural_order
 from ..search.thumbnails import Card, Strip, embed
 from . import score_tables
 from .census import NONE
 from .figures import Chart, bar_chart, confusion_chart, line_chart
 from .measures import RECALL_LEVELS
 from .report import Facts, Part, Section, Strips, write_page
-from .scores import Example, Score, Scores, natural_order
+from .scores import Example, Score, Scores
 from .tables import Table
 
 _MOST_CLASSES = 120

@@ -1,7 +1,6 @@
 """What an evaluation returns."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.entries import Entry
 from ..core.errors import unknown
+from ..core.names import natural_order
 from .census import NONE
 from .measures import Measures
 from .protocol import Protocol
@@ -215,8 +215,3 @@ class Scores(list[Score]):
 
     def _repr_html_(self) -> str:
         return self.table().to_html()
-
-
-def natural_order(label: str) -> list[str]:
-    """A key that sorts D2 before D10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", label)]

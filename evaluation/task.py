@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.entries import Entry
-from ..core.errors import LookalikeError, UsageError, unknown
+from ..core.errors import LookalikeError, UsageError
+from ..core.names import known_name
 from ..store.base import Filter
 from ..store.filters import Where
 from ..store.index import Index
@@ -113,14 +114,9 @@ def _indexed(index: Index, coder: Coder, where: Filter | None, option: str) -> C
 
 def metadata_key(index: Index, given: str) -> str:
     """Return the index's own spelling of a key to group by."""
-    keys = sorted(index.catalog.fields)
-    if given in keys:
-        return given
-    if given.casefold() == "label":
+    if given.casefold() == "label" and given not in index.catalog.fields:
         raise UsageError("Leaving out the query's whole label would leave it nothing to find.")
-    if len(matches := [key for key in keys if key.casefold() == given.casefold()]) != 1:
-        raise unknown("key to group by", given, keys)
-    return matches[0]
+    return known_name("key to group by", given, index.catalog.fields)
 
 
 def _draw(eligible: Array, count: int | None, seed: int) -> Array:

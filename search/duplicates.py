@@ -9,6 +9,7 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.chunks import chunks
 from ..core.errors import require_range
+from ..core.progress import Progress
 from ..core.threads import in_parallel
 from ..store.base import Filter
 from ..store.filters import Where
@@ -39,6 +40,7 @@ def find_duplicates(
     descriptors: str | Iterable[str] | None,
     threshold: float | None,
     where: Where | None,
+    bar: Progress,
 ) -> list[Hits]:
     """Return the groups, largest first. Each hit is within `threshold` of its group's first.
 
@@ -57,12 +59,14 @@ def find_duplicates(
     copies = _Copies(scorer, threshold, index.filter(where))
     grouped: set[str] = set()
     groups = []
+    bar.stage("Comparing", index.count(copies.where))
     for page in scorer.scan(where=copies.where):
         for suspects in in_parallel(copies.suspects, list(_batches(page, grouped))):
             for key in suspects:
                 if key not in grouped and len((group := copies.group(key, grouped)).keys) > 1:
                     grouped.update(group.keys)
                     groups.append(_hits(index, group))
+        bar.advance(len(page.keys))
     return sorted((hits for hits in groups if len(hits) > 1), key=lambda g: (-len(g), g.query))
 
 

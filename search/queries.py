@@ -9,7 +9,7 @@ import numpy as np
 from ..core.chunks import chunks
 from ..core.decoding import ImageLike, decode
 from ..core.entries import Entry, Region
-from ..core.errors import ImageError, MissingFileError, ReadError, UsageError
+from ..core.errors import MissingFileError, UsageError, reading
 from ..core.pixels import Pixels
 from ..store.gallery import Vectors
 from ..store.index import Index
@@ -68,10 +68,11 @@ def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixel
         left, top = query.region[:2] if query.region else (0, 0)
         query, region = query.uri, (left + region[0], top + region[1], region[2], region[3])
     try:
-        return decode(name if isinstance(query, int) else query, index.settings.max_side, region)
+        with reading(name):
+            return decode(
+                name if isinstance(query, int) else query, index.settings.max_side, region
+            )
     except MissingFileError:
         raise MissingFileError(
             f"{name} is neither a file nor the id of an indexed image."
         ) from None
-    except (ImageError, ReadError) as error:
-        raise type(error)(f"Cannot read {name}: {error}.") from None

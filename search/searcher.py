@@ -9,6 +9,7 @@ from ..core.chunks import chunks
 from ..core.decoding import ImageLike
 from ..core.entries import Region
 from ..core.errors import NoCollectionError, UsageError, require_range
+from ..core.progress import Progress
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.catalog import read_catalog, require_catalog
@@ -149,11 +150,13 @@ class Searcher:
         descriptors: str | Iterable[str] | None = None,
         threshold: float | None = None,
         where: Where | None = None,
+        progress: bool | None = None,
     ) -> list[Hits]:
         """Return the groups of near-duplicates. A lower `threshold` is stricter."""
         from .duplicates import find_duplicates
 
-        return find_duplicates(self.snapshot(), descriptors, threshold, where)
+        with Progress(progress) as bar:
+            return find_duplicates(self.snapshot(), descriptors, threshold, where, bar)
 
     def describe(self, image: ImageLike, descriptor: str) -> Floats:
         """Return a picture's vector under the index's settings and fitted state."""

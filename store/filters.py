@@ -9,7 +9,8 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ..core.entries import FieldKind
-from ..core.errors import UsageError, require_range, unknown
+from ..core.errors import UsageError, require_range
+from ..core.names import BOOLEANS, known_name
 from ..core.uris import canonical_uri
 from .base import Filter
 
@@ -22,7 +23,6 @@ _LONGEST = 100_000
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 _RANGE = re.compile(r"-?\d[\d.:T-]*\.\.(-?\d[\d.:T-]*)?|\.\.-?\d[\d.:T-]*")
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _SCHEMAS = {
     "text": "keyword",
     "integer": "integer",
@@ -50,7 +50,7 @@ def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
         conditions = list(map(_split, [where] if isinstance(where, str) else where))
     clauses: dict[str, list[Filter]] = {}
     for given, operator, values, whole in conditions:
-        key = _known_key(given, keys)
+        key = known_name("filter key", given, keys)
         path, kinds = keys[key]
         if whole and "text" in kinds:
             values.append(whole)  # A label such as "tench, Tinca tinca" needs no quotes.
@@ -83,13 +83,6 @@ def _keys(fields: FieldKinds) -> dict[str, tuple[str, list[FieldKind]]]:
         path = f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
         keys[path if key == "label" else key] = path, kinds
     return keys
-
-
-def _known_key(given: str, fields: Mapping[str, object]) -> str:
-    matches = [key for key in fields if key.casefold() == str(given).casefold()]
-    if given not in fields and len(matches) != 1:
-        raise unknown("filter key", given, sorted(fields))
-    return given if given in fields else matches[0]
 
 
 def _several(value: Any) -> list[Any]:
@@ -137,7 +130,7 @@ def _test(kind: FieldKind, operator: str, text: str) -> Filter:
     if kind == "boolean":
         if bound:
             raise ValueError
-        return {"match": {"value": _BOOLEANS[text.lower()]}}
+        return {"match": {"value": BOOLEANS[text.lower()]}}
     # A range holds floats, which cannot tell large integers apart.
     if kind == "integer" and not bound and re.fullmatch(r"-?\d+", text) and abs(int(text)) < 2**63:
         return {"match": {"value": int(text)}}

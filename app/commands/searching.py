@@ -7,7 +7,19 @@ from typer import Argument, Option
 
 from ...core.errors import UsageError
 from ..console import print_json, print_table, say, warn
-from ..options import NAME, STORE, Descriptors, Json, Name, Rerank, Store, Weights, Where, numbers
+from ..options import (
+    NAME,
+    STORE,
+    Descriptors,
+    Json,
+    Name,
+    Rerank,
+    Store,
+    Weights,
+    Where,
+    box,
+    numbers,
+)
 
 if TYPE_CHECKING:
     from ...search import Hits
@@ -50,11 +62,6 @@ def search(
         if not like:
             raise UsageError("Name an image to search by, as in `lookalike search photo.jpg`.")
         images, like = like[:1], like[1:]
-    box = None
-    if sides := numbers(region, "--region"):
-        if len(sides) != 4 or not all(side.is_integer() for side in sides):
-            raise UsageError(f"--region takes four whole numbers of pixels, not {region!r}.")
-        box = (int(sides[0]), int(sides[1]), int(sides[2]), int(sides[3]))
     with Searcher(store, name) as searcher:
         results = searcher.search_many(
             images,
@@ -64,7 +71,7 @@ def search(
             where=where,
             exact=exact,
             weights=numbers(weights, "--weights"),
-            region=box,
+            region=box(region, "--region"),
             like=like or (),
             unlike=unlike or (),
             rerank=rerank,

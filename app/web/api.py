@@ -11,16 +11,16 @@ from fastapi.responses import JSONResponse
 
 from ...core.decoding import picture_size, thumbnail
 from ...core.distances import suitable_distances
-from ...core.entries import Entry, Region
-from ...core.errors import ImageError, ReadError, UsageError, unknown
+from ...core.entries import Entry
+from ...core.errors import ImageError, ReadError, UsageError, reading, unknown
 from ...descriptors.specs import split_names
 from ...descriptors.table import usual_weights
 from ...store.index import Index
-from ..options import numbers
+from ..options import box, numbers
 from . import schemas
 from .service import Service, filed_labels, indexed
 from .thumbnails import thumbnail_tag
-from .uploads import MAX_UPLOAD_BYTES, read_upload, reading, upload_name
+from .uploads import MAX_UPLOAD_BYTES, read_upload, upload_name
 
 _PREVIEW_SIDE = 768
 _SHOWN_OF_GROUP = 100
@@ -76,7 +76,7 @@ def search(
             k=form.k,
             where=form.where,
             exact=form.exact,
-            region=_region(form.region),
+            region=box(form.region, "region"),
             like=[indexed(index, reference) for reference in form.like],
             unlike=[indexed(index, reference) for reference in form.unlike],
             rerank=form.rerank,
@@ -203,7 +203,9 @@ def duplicates(
     """List the groups of duplicates, which are found once for each revision of the index."""
     searcher = service.searcher()
     revision = searcher.snapshot().catalog.revision
-    groups, pending = service.duplicates.latest(revision, searcher.duplicates)
+    groups, pending = service.duplicates.latest(
+        revision, lambda: searcher.duplicates(progress=False)
+    )
     groups = groups or []
     shown = [
         schemas.Group(
@@ -221,16 +223,6 @@ def _descriptors(index: Index, names: str | None) -> list[str] | None:
         if name not in index.descriptors:
             raise unknown("descriptor", name, index.descriptors)
     return chosen or None
-
-
-def _region(text: str | None) -> Region | None:
-    if not text:
-        return None
-    try:
-        left, top, width, height = map(int, text.split(","))
-    except ValueError:
-        raise UsageError(f"A region is left,top,width,height in pixels, not {text!r}.") from None
-    return left, top, width, height
 
 
 def _size(entry: Entry) -> tuple[int, int] | None:

@@ -1,6 +1,5 @@
 """What the server holds between requests."""
 
-import re
 import threading
 import time
 from asyncio import Semaphore
@@ -8,6 +7,7 @@ from asyncio import Semaphore
 from fastapi import HTTPException
 
 from ...core.entries import Entry
+from ...core.names import natural_order
 from ...core.threads import core_count
 from ...search import Hits, Searcher
 from ...store import StoreAddress
@@ -61,13 +61,9 @@ class Service:
 
 
 def filed_labels(index: Index) -> dict[str, int]:
-    """Count the images under each label, with `b9` before `B10`."""
-
-    def order(label: str) -> str:
-        return re.sub(r"\d+", lambda number: number[0].zfill(20), label.casefold())
-
+    """Count the images under each label, in natural order."""
     counts = index.label_counts()
-    return {label: counts[label] for label in sorted(filter(None, counts), key=order)}
+    return {label: counts[label] for label in sorted(filter(None, counts), key=natural_order)}
 
 
 def indexed(index: Index, reference: str) -> Entry:

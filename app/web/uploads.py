@@ -1,12 +1,9 @@
 """The limits on a picture that a request brings."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from fastapi import UploadFile
 
 from ...core.decoding import picture_size
-from ...core.errors import ImageError, ReadError
+from ...core.errors import ImageError, reading
 
 MAX_UPLOAD_BYTES = 64_000_000
 MAX_UPLOAD_PIXELS = 120_000_000
@@ -33,12 +30,3 @@ def read_upload(upload: UploadFile) -> tuple[bytes, tuple[int, int]]:
             f"{width} × {height} pixels is over the limit of {MAX_UPLOAD_PIXELS:,}."
         )
     return data, (width, height)
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Name the picture in a decoder's errors, which give only the cause."""
-    try:
-        yield
-    except (ImageError, ReadError) as error:
-        raise type(error)(f"Cannot read {name}: {error}.") from None

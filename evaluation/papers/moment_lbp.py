@@ -16,6 +16,7 @@ from ...core.arrays import Array, Bytes
 from ...core.decoding import decode
 from ...core.entries import Entry
 from ...core.errors import ImageError, LookalikeError, ReadError
+from ...core.names import natural_order
 from ...core.progress import Progress
 from ...descriptors.shape.invariants import Family
 from ...search import Searcher
@@ -24,7 +25,6 @@ from ..figures import Chart, bar_chart, confusion_chart
 from ..report import Facts, Section
 from ..retrieval import evaluate
 from ..score_report import score_sections
-from ..scores import natural_order
 from ..tables import Table
 from .data_sets import COIL_20, ORL
 from .moves import MOVES, OBJECT_SIDE, SCALES, SHIFT, SIDE, placed
