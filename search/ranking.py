@@ -11,9 +11,8 @@ from ..store.gallery import Gallery, Vectors, each_row
 from .candidates import Candidates, propose
 from .scoring import Scorer
 
-_SPARE = 40
-"""A list of this many more than twice k usually holds the top k."""
 _EFFORTS = (1, 4, 16, 64)
+"""By how much each round widens the search. The first is usually enough."""
 _DEVIATIONS = 3.5
 """How far below its usual share of the estimate an unseen image's distance is expected to fall."""
 
@@ -75,7 +74,7 @@ def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ran
     """
     measured = _Measured(scorer, query, k)
     for effort in _EFFORTS:
-        candidates = propose(scorer, query, 2 * k + _SPARE, where, effort)
+        candidates = propose(scorer, query, 4 * k + 20, where, effort)
         # Where descriptors disagree, the best by all of them can lie beyond each one's list.
         if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > candidates.horizon:
             continue
