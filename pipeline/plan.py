@@ -8,7 +8,6 @@ from hashlib import blake2b
 
 from ..core.entries import FieldKind
 from ..core.errors import SourceError
-from ..core.uris import embedded_row
 from ..store.base import Payload, Store
 from .changes import Change
 from .ledger import Ledger, Row
@@ -114,9 +113,10 @@ class Plan:
             self.failures.append(failure)
         for name, kind in listing.fields.items():
             self.fields.setdefault(name, set()).add(kind)
-        mark = listing.shard and shard_mark(*listing.shard)
-        if mark:
-            report.shards.add(mark)
+        shards = {record.shard for record in listing.records if record.shard}
+        marks = {shard: shard_mark(*shard) for shard in shards}
+        report.shards.update(marks.values())
+        known = {shard for shard, mark in marks.items() if mark in self._known_shards}
 
         rows = self.ledger.look_up([record.key for record in listing.records])
         claimed = []
@@ -134,7 +134,7 @@ class Plan:
             else:
                 rows[record.key] = _LISTED
                 claimed.append((record.key, record.stamp))
-                self._add_record(record, row, report.source, mark in self._known_shards)
+                self._add_record(record, row, report.source, record.shard in known)
         self.ledger.mark_listed(report.number, claimed)
 
     def _add_record(self, record: Record, row: Row, source: Source, shard_known: bool) -> None:
@@ -184,7 +184,7 @@ def _payload(record: Record, source: Source, tiled: bool) -> Payload:
     if record.id != record.uri:
         payload["id"] = record.id
         # A row with an id of its own can come to name another file, or move within its shards.
-        if embedded_row(record.uri):
+        if record.shard:
             details = f"{details}@{_digest(record.uri)}"
         else:
             stamp = f"{stamp}@{_digest(record.uri)}"

@@ -22,6 +22,8 @@ class Record:
     metadata: dict[str, Scalar] = field(default_factory=dict)
     vectors: dict[str, Floats] | None = None
     """Precomputed vectors, by column."""
+    shard: tuple[str, str] | None = None
+    """The URI and change stamp of the shard, when its bytes are embedded in one."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,6 @@ class Listing:
     records: list[Record] = field(default_factory=list)
     fields: dict[str, FieldKind] = field(default_factory=dict)
     """The kind of each metadata key among the records."""
-    shard: tuple[str, str] | None = None
-    """The URI and change stamp of the shard, when the records' bytes are embedded in one."""
     failures: list[Failure] = field(default_factory=list)
     """Rows that cannot be indexed, such as one with no path or a file that does not exist."""
     unlisted: list[Failure] = field(default_factory=list)

@@ -143,7 +143,8 @@ class _TableReader:
                 if value is not None:
                     values[key], fields[key] = value, kind
 
-        listing = Listing([], fields, (shard.uri, shard.stamp) if layout.embedded else None)
+        listing = Listing([], fields)
+        holder = (shard.uri, shard.stamp) if layout.embedded else None
         ids, labels = text(layout.id), text(layout.label)
         for row, (number, place) in enumerate(zip(rows.numbers, places, strict=True)):
             vectors = {name: columns[at, "vector"][row] for name, at in layout.vectors.items()}
@@ -159,9 +160,9 @@ class _TableReader:
                 uri, stamp = place
                 id_ = ids[row] or (None if uri else f"{shard.uri}#{row_word}={number}")
                 key = point_key(self._source.uri, id_) if id_ else point_key(uri)
-                label = labels[row] or None
+                label, given = labels[row] or None, vectors or None
                 listing.records.append(
-                    Record(key, id_ or uri, uri, stamp, label, metadata[row], vectors or None)
+                    Record(key, id_ or uri, uri, stamp, label, metadata[row], given, holder)
                 )
         return listing
 
@@ -241,12 +242,12 @@ def _img2dataset_paths(shard: File, keys: list[str], statuses: list[str]) -> lis
 
 
 def _merged(listings: Iterable[Listing]) -> Iterator[Listing]:
-    """Join the listings of small shards of paths."""
+    """Join the listings of small shards, each of which would cost a query of the plan."""
     held = Listing()
     for listing in listings:
         size = sum(len(each.records) + len(each.failures) for each in (held, listing))
         agree = all(held.fields.get(key, kind) == kind for key, kind in listing.fields.items())
-        if held.shard or listing.shard or size > LISTING_SIZE or not agree:
+        if size > LISTING_SIZE or not agree:
             if held.records or held.failures:
                 yield held
             held = listing
