@@ -24,3 +24,20 @@ def test_reranking_finds_99_percent_of_the_exact_top_10(index, descriptors, dist
     queries = scorer.fetch([entry.key for entry in index.page(None, 30)[0]]).vectors
     pairs = zip(rank(scorer, queries, 10), rank(scorer, queries, 10, exact=True), strict=True)
     assert np.mean([found.distances <= true.distances[-1] for found, true in pairs]) >= 0.99
+
+
+def test_an_image_that_the_graph_for_d1_strands_is_found_in_the_other(index, monkeypatch):
+    scorer = Scorer(index, "lbp", "d1")
+    [query], _ = index.page(None, 1)
+    nearest = index.store.nearest
+
+    def stranding(collection, using, queries, limit, breadth=None, where=None):
+        if using == "log" and not where:
+            where = {"must_not": [{"has_id": [query.key]}]}
+        return nearest(collection, using, queries, limit, breadth, where)
+
+    monkeypatch.setattr(index.store, "nearest", stranding)
+    vectors = scorer.fetch([query.key]).vectors
+    assert query.key not in rank(scorer, vectors, 10)[0].keys
+    monkeypatch.setattr("lookalike.search.candidates._SECOND_GRAPH_FROM", 0)
+    assert rank(scorer, vectors, 10)[0].keys[0] == query.key
