@@ -50,7 +50,7 @@ def numbers(text: str | None, option: str) -> list[float] | None:
 
 def box(text: str | None, option: str) -> tuple[int, int, int, int] | None:
     """Read an option's left, top, width and height."""
-    if not text:
+    if text is None:
         return None
     try:
         left, top, width, height = map(int, text.split(","))

@@ -76,7 +76,7 @@ def search(
             k=form.k,
             where=form.where,
             exact=form.exact,
-            region=box(form.region, "region"),
+            region=box(form.region or None, "region"),
             like=[indexed(index, reference) for reference in form.like],
             unlike=[indexed(index, reference) for reference in form.unlike],
             rerank=form.rerank,
