@@ -8,6 +8,7 @@ from typing import Any
 
 from .deadlines import read_deadline, within
 from .errors import ReadError
+from .uris import local_path
 
 _MODIFIED_KEYS = ("etag", "lastmodified", "last_modified", "last-modified", "mtime", "updated")
 _S3_CONNECTIONS = 128
@@ -33,6 +34,14 @@ def filesystem(url: str) -> tuple[Any, str]:
         if "s3://" in url:
             raise ReadError('S3 needs `pip install ".[s3]"` in the Lookalike checkout') from error
         raise ReadError(str(error)) from error
+
+
+def any_filesystem(uri: str) -> tuple[Any, str]:
+    """Do as `filesystem` does, for a URI that may be local."""
+    import fsspec
+
+    path = local_path(uri)
+    return filesystem(uri) if path is None else (fsspec.filesystem("file"), path)
 
 
 def is_web(url: str) -> bool:

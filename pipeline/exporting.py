@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.entries import Entry
 from ..core.errors import LookalikeError, UsageError
-from ..core.uris import canonical_uri, local_path
+from ..core.remote import any_filesystem
+from ..core.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.catalog import require_catalog
 from ..store.documents import encode_arrays
@@ -31,11 +32,10 @@ def export_index(
     The columns are `id`, `uri`, `label`, a struct `metadata`, one list of floats per descriptor,
     and the point's `key` and `payload`. The catalog is in the file's own metadata.
     """
-    import fsspec
     import pyarrow.parquet as pq
 
     uri = export_file(canonical_uri(out))
-    files, path = fsspec.url_to_fs(local_path(uri) or uri)
+    files, path = any_filesystem(uri)
     folder, _, file_name = path.rpartition("/")
     draft = f"{folder}/.{file_name}.partial"
     rows = 0

@@ -9,8 +9,8 @@ from typing import Any
 from ..core.chunks import chunks
 from ..core.deadlines import read_error
 from ..core.errors import LookalikeError, ReadError, SourceError, UsageError, require_range
-from ..core.remote import filesystem
-from ..core.uris import canonical_uri, local_path
+from ..core.remote import any_filesystem
+from ..core.uris import canonical_uri
 from .records import Record
 from .sources import Source, list_source, resolve_source
 
@@ -41,7 +41,7 @@ def write_manifest(
 
 
 def _write(source: Source, out: str, shard_size: int) -> tuple[int, int]:
-    files, folder = _place(out)
+    files, folder = any_filesystem(out)
     images = 0
     drafts: dict[str, str] = {}
     try:
@@ -67,13 +67,6 @@ def _write(source: Source, out: str, shard_size: int) -> tuple[int, int]:
     for name in (ours - drafts.keys()) | abandoned:
         files.rm_file(f"{folder}/{name}")
     return images, len(drafts)
-
-
-def _place(out: str) -> tuple[Any, str]:
-    import fsspec
-
-    path = local_path(out)
-    return filesystem(out) if path is None else (fsspec.filesystem("file"), path)
 
 
 def _is_in_the_way(error: Exception) -> bool:
