@@ -62,6 +62,6 @@ def _write(part: Part, folder: Path) -> dict[str, Any]:
             element, files = part.write(folder)
             return {"chart": part, "element": element, "files": files}
         case Strips():
-            return {"strips": part, "thumbnails": part.thumbnails}
+            return {"strips": part}
         case Facts():
             return {"facts": part.items}
