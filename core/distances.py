@@ -80,7 +80,8 @@ def _one_from_zero(compare: Pairwise) -> Pairwise:
 _HISTOGRAM_EPSILON = 1e-5
 # A term of d1 stops at 1, and a difference of logarithms does not. A knee at four times ε/2 makes
 # up for that where it matters, in bins that are empty or nearly so.
-_HISTOGRAM_LOG = spaces.logarithmic(2 * _HISTOGRAM_EPSILON)
+# It also gives every bin much the same range, so that one scale of 8 bits suits them all.
+_HISTOGRAM_LOG = spaces.logarithmic(2 * _HISTOGRAM_EPSILON, quantize=True)
 
 
 def _d1(values: Values, _fitted: Array) -> Metric:

@@ -16,6 +16,18 @@ def _unchanged(vectors: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Graph:
+    """How Qdrant builds and searches the HNSW graph of a space."""
+
+    links: int = 16
+    build_breadth: int = 100
+    margin: int = 70
+    """How many points a search keeps in hand, beyond those that it returns."""
+    quantize: bool = False
+    """Whether it is built and walked on 8-bit copies, which is over twice as fast."""
+
+
+@dataclass(frozen=True)
 class Space:
     """A named vector of a collection. The name is part of the stored format."""
 
@@ -24,19 +36,16 @@ class Space:
     forward: Callable[[Floats], Floats] = _unchanged
     inverse: Callable[[Floats], Floats] | None = _unchanged
     """None where the vectors cannot be recovered exactly enough to rank by any distance."""
-    margin: int = 70
-    """How many points a search of its graph keeps in hand, beyond those that it returns."""
-    strands: bool = False
-    """Whether a large graph of it has points that no link leads to."""
+    graph: Graph = Graph()
 
 
 EUCLID = Space("euclid", "euclid")
 # Many more components have a say than under Euclid, which makes the graph harder to search.
-MANHATTAN = Space("manhattan", "manhattan", margin=320)
+MANHATTAN = Space("manhattan", "manhattan", graph=Graph(margin=320))
 ROOT = Space("root", "euclid", np.sqrt, np.square)
 
 
-def logarithmic(knee: float) -> Space:
+def logarithmic(knee: float, quantize: bool = False) -> Space:
     """½·log(1 + x/knee). With the knee at ε/2, d1 is exactly Σ tanh of the absolute differences."""
     half, unit = np.float32(0.5), np.float32(knee)
     return Space(
@@ -44,5 +53,6 @@ def logarithmic(knee: float) -> Space:
         "manhattan",
         lambda vectors: half * np.log1p(vectors / unit),
         lambda mapped: unit * np.expm1(mapped / half),
-        strands=True,
+        # With the usual links, a large graph of it has points that no search can reach.
+        Graph(links=48, build_breadth=200, margin=300, quantize=quantize),
     )

@@ -24,7 +24,7 @@ def collection_name(index: str, catalog: Catalog | None, position: int, spec: st
 def create_collection(store: Store, encoding: Encoding, layout: Layout) -> None:
     """Create an empty collection, with its fitted state."""
     info = encoding.info
-    store.create(info.name, info.size, {n: s.metric for n, s in encoding.spaces.items()}, layout)
+    store.create(info.name, info.size, encoding.spaces.values(), layout)
     if encoding.state:
         write_arrays(store, state_name(info.name), encoding.state)
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Array
-from ..store.base import Filter, Points
+from ..store.base import Filter, Points, among
 from ..store.gallery import Vectors
 from .scoring import Part, Scorer
-
-_SECOND_GRAPH_FROM = 150_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def propose(
     for (part, vector), found in zip(pairs, lists, strict=True):
         scores = dict(zip(found.keys, found.scores.tolist(), strict=True))
         if others := [key for key in keys if key not in scores]:
-            found = _scored(part, vector, others, len(others))
+            found = _scored(part, vector, others)
             scores.update(zip(found.keys, found.scores.tolist(), strict=True))
         # While a run is writing, an image can be in one collection and not yet in another.
         estimates += part.estimate(np.array([scores.get(key, np.inf) for key in keys]))
@@ -56,18 +54,12 @@ def propose(
 
 
 def _nearest(part: Part, vector: Array, limit: int, effort: int, where: Filter | None) -> Points:
-    collection, space = part.collection, part.metric.space
+    space = part.metric.space
     assert space
-    [found] = collection.nearest(space, vector, limit, limit + effort * space.margin, where)
-    other = collection.canonical
-    if not space.strands or other.strands or collection.count < _SECOND_GRAPH_FROM:
-        return found
-    # Most of the points that one graph has stranded can be reached in the other.
-    [more] = collection.nearest(other, vector, limit, limit + other.margin, where)
-    return _scored(part, vector, list({*found.keys, *more.keys}), limit) if found.keys else found
+    breadth = limit + effort * space.graph.margin
+    return part.collection.nearest(space, vector, limit, breadth, where)[0]
 
 
-def _scored(part: Part, vector: Array, keys: list[str], limit: int) -> Points:
+def _scored(part: Part, vector: Array, keys: list[str]) -> Points:
     assert part.metric.space
-    among: Filter = {"must": [{"has_id": keys}]}
-    return part.collection.nearest(part.metric.space, vector, limit, limit, among)[0]
+    return part.collection.nearest(part.metric.space, vector, len(keys), len(keys), among(keys))[0]

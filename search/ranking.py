@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.threads import in_parallel
-from ..store.base import Filter
+from ..store.base import Filter, among
 from ..store.gallery import Gallery, Vectors, each_row
 from .candidates import Candidates, propose
 from .scoring import Scorer
@@ -15,6 +15,8 @@ _EFFORTS = (1, 4, 16, 64)
 """By how much each round widens the search. The first is usually enough."""
 _DEVIATIONS = 3.5
 """How far below its usual share of the estimate an unseen image's distance is expected to fall."""
+_MILD = 1 / 3
+"""If a filter keeps this share, walking the graph through it is slower than sifting afterwards."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ def rank(
     """Return the `k` nearest images of each query."""
     if exact or scorer.scans:
         return _scan(scorer, queries, k, where)
-    return [_rerank(scorer, query, k, where) for query in each_row(queries)]
+    share = scorer.parts[0].collection.share(where) if where else 1
+    return [_rerank(scorer, query, k, where, share) for query in each_row(queries)]
 
 
 def best(keys: list[str], distances: Floats, k: int) -> Ranking:
@@ -66,51 +69,69 @@ def smallest(distances: Floats, k: int) -> Array:
     return np.sort(packed[:, :k], axis=1).astype(np.uint32)
 
 
-def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None) -> Ranking:
-    """Measure candidates in order of their estimates, until no later one could be in the top k.
-
-    Fetching a vector costs far more than proposing it, and how many are needed varies widely:
-    few under chi2, hundreds for a sparse histogram under d1.
-    """
+def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None, share: float) -> Ranking:
+    """`share` is about how much of the index passes the filter."""
     measured = _Measured(scorer, query, k)
-    for effort in _EFFORTS:
-        candidates = propose(scorer, query, 4 * k + 20, where, effort)
-        # Where descriptors disagree, the best by all of them can lie beyond each one's list.
-        if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > candidates.horizon:
-            continue
-        measured.add(candidates, k + max(10, k // 4))
-        while measured.add(candidates, candidates.count_within(measured.reach)):
-            pass
-        if measured.reach < candidates.horizon or candidates.horizon == np.inf:
-            break
+    if not (where and share >= _MILD and measured.settle(sieve=where, share=share)):
+        measured.settle(where)
     return best(list(measured.distances), np.fromiter(measured.distances.values(), np.float32), k)
 
 
 class _Measured:
-    """The candidates whose exact distances are known, and what they say of the others."""
+    """The candidates whose exact distances are known, and what they say of the others.
+
+    Fetching a vector costs far more than proposing it, and how many are needed varies widely:
+    few under chi2, hundreds for a sparse histogram under d1.
+    """
 
     def __init__(self, scorer: Scorer, query: Vectors, k: int) -> None:
         self._scorer, self._query, self._k = scorer, query, k
         self._estimates: dict[str, float] = {}
         self.distances: dict[str, float] = {}
-        self.reach = np.inf
+        self._reach = np.inf
         """The largest estimate at which an image could still enter the top k."""
 
-    def add(self, candidates: Candidates, count: int) -> bool:
+    def settle(
+        self, where: Filter | None = None, sieve: Filter | None = None, share: float = 1
+    ) -> bool:
+        """Measure candidates in order of their estimates, until no later one could be in the top k.
+
+        Qdrant applies `where` as it searches. A `sieve` is applied to what it has found, and should
+        keep about `share` of that. Return False if it keeps far less around this query.
+        """
+        k = self._k
+        depth, first = round((4 * k + 20) / share), round((k + max(10, k // 4)) / share)
+        for effort in _EFFORTS:
+            candidates = propose(self._scorer, self._query, depth, where, effort)
+            horizon = candidates.horizon
+            # Where descriptors disagree, the best by all of them can lie beyond each one's list.
+            if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > horizon:
+                continue
+            self._add(candidates, first, sieve)
+            while self._add(candidates, candidates.count_within(self._reach), sieve):
+                pass
+            if self._reach < horizon or horizon == np.inf:
+                return True
+            if sieve and len(self.distances) < len(self._estimates) * share / 2:
+                break
+        return False
+
+    def _add(self, candidates: Candidates, count: int, sieve: Filter | None) -> bool:
         """Measure those of the first `count` that are new, and return whether there were any."""
         keys, estimates = candidates.keys[:count], candidates.estimates[:count]
         new = [key for key in keys if key not in self._estimates]
         if not new:
             return False
         self._estimates.update(zip(keys, estimates.tolist(), strict=True))
-        gallery = self._scorer.fetch(new)
-        found = self._scorer.pairwise(self._query, gallery.vectors)[0]
-        self.distances.update(zip(gallery.keys, found.tolist(), strict=True))
+        scorer = self._scorer
+        for page in scorer.scan(where=among(new, sieve)) if sieve else [scorer.fetch(new)]:
+            found = scorer.pairwise(self._query, page.vectors)[0]
+            self.distances.update(zip(page.keys, found.tolist(), strict=True))
         if len(self.distances) >= self._k:
-            self.reach = self._reach()
+            self._reach = self._measure_reach()
         return True
 
-    def _reach(self) -> float:
+    def _measure_reach(self) -> float:
         exact = np.fromiter(self.distances.values(), float)
         estimated = np.array([self._estimates[key] for key in self.distances])
         last = np.partition(exact, self._k - 1)[self._k - 1]

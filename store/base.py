@@ -1,7 +1,7 @@
 """The one narrow interface over Qdrant."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import chain, starmap
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.spaces import NativeMetric
+from ..core.spaces import Space
 
 Payload = dict[str, Any]
 Filter = Mapping[str, Any]
@@ -22,9 +22,6 @@ Fields = bool | list[str]
 
 GRAPH_FROM = 50_000
 """Below this many points a scan is as quick as a graph, which costs minutes to build."""
-
-GRAPH_LINKS = 16
-GRAPH_BUILD_BREADTH = 100
 
 SCAN_FILTERED_BELOW = 20_000
 """A filter that keeps fewer points than this is scanned, since it would cut the graph apart."""
@@ -82,9 +79,7 @@ class Store(ABC):
         """List the collections, creating nothing."""
 
     @abstractmethod
-    def create(
-        self, collection: str, size: int, spaces: Mapping[str, NativeMetric], layout: Layout
-    ) -> None:
+    def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
         """Create a collection with one named vector per space, unless it exists."""
 
     @abstractmethod
@@ -143,8 +138,8 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def count(self, collection: str, where: Filter | None = None) -> int:
-        """Count exactly."""
+    def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
+        """Count, or else estimate at once from the filter indexes."""
 
     @abstractmethod
     def count_values(self, collection: str, key: str) -> dict[str, int]:
@@ -203,6 +198,11 @@ def _matrix(records: Sequence[Any], space: str | None) -> Floats:
     first = next(rows)
     packed = bytearray().join(starmap(Struct(f"{len(first)}f").pack, chain([first], rows)))
     return np.frombuffer(packed, np.float32).reshape(len(records), -1)
+
+
+def among(keys: Sequence[str], where: Filter | None = None) -> Filter:
+    """The filter for those of some points that pass another."""
+    return {"must": [{"has_id": keys}, *([where] if where else [])]}
 
 
 def scan_threshold_kb(size: int) -> int:

@@ -88,6 +88,10 @@ class Collection(Encoding):
         """How many points it had when first asked."""
         return self.store.count(self.info.name)
 
+    def share(self, where: Filter) -> float:
+        """Estimate what part of the points a filter keeps."""
+        return min(1, self.store.count(self.info.name, where, exact=False) / max(1, self.count))
+
     def metric(self, distance: str) -> Metric:
         """Ready a distance. Its `space` is None unless this collection stores it."""
         if distance not in self._metrics:

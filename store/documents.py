@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import State
 from ..core.entries import point_key
+from ..core.spaces import Space
 from .base import Layout, Payload, Store
 
 CATALOG = "lookalike.catalog"
@@ -19,7 +20,7 @@ _PIECE = 4 << 20
 def prepare_documents(store: Store, replicas: int = 1) -> None:
     """Create the collection, unless it exists."""
     if CATALOG not in store.collections():
-        store.create(CATALOG, 1, {"none": "euclid"}, Layout(replicas=replicas))
+        store.create(CATALOG, 1, [Space("none", "euclid")], Layout(replicas=replicas))
 
 
 def read_document(store: Store, name: str) -> Any:

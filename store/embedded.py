@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import qdrant_edge as edge
 
 from ..core.arrays import Floats
-from ..core.spaces import NativeMetric
+from ..core.spaces import Space
 from . import base
 from .base import Fields, Filter, Layout, Payload, Points, Store
 from .shards import Shards
@@ -32,23 +32,9 @@ class EmbeddedStore(Store):
     def collections(self) -> list[str]:
         return self._shards.names()
 
-    def create(
-        self, collection: str, size: int, spaces: Mapping[str, NativeMetric], layout: Layout
-    ) -> None:
-        memory = edge.Memory.Cold if layout.on_disk else None
-        int8 = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Pinned)
+    def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
         config = edge.EdgeConfig(
-            vectors={
-                name: edge.EdgeVectorParams(size, _METRICS[metric], memory=memory)
-                for name, metric in spaces.items()
-            },
-            hnsw_config=edge.HnswIndexConfig(
-                base.GRAPH_LINKS,
-                base.GRAPH_BUILD_BREADTH,
-                base.scan_threshold_kb(size),
-                payload_m=0,
-            ),
-            quantization_config=int8 if layout.quantize else None,
+            vectors={space.name: _vector_params(space, size, layout) for space in spaces},
             optimizers=edge.EdgeOptimizersConfig(indexing_threshold=max(1, size * 4)),
         )
         self._shards.create(collection, config)
@@ -133,9 +119,9 @@ class EmbeddedStore(Store):
             answers = shard.query_batch(edge.QueryBatchRequest(requests))
         return [Points.from_records(records, None, False) for records in answers]
 
-    def count(self, collection: str, where: Filter | None = None) -> int:
+    def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
         with self._shards.use(collection) as shard:
-            return shard.count(edge.CountRequest(exact=True, filter=_filter(where)))
+            return shard.count(edge.CountRequest(exact=exact, filter=_filter(where)))
 
     def count_values(self, collection: str, key: str) -> dict[str, int]:
         with self._shards.use(collection) as shard:
@@ -188,6 +174,20 @@ class EmbeddedStore(Store):
     def close(self) -> None:
         with self._shards.explaining():
             self._shards.turns.release()
+
+
+def _vector_params(space: Space, size: int, layout: Layout) -> edge.EdgeVectorParams:
+    graph = space.graph
+    int8 = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Pinned)
+    return edge.EdgeVectorParams(
+        size,
+        _METRICS[space.metric],
+        quantization_config=int8 if graph.quantize or layout.quantize else None,
+        hnsw_config=edge.HnswIndexConfig(
+            graph.links, graph.build_breadth, base.scan_threshold_kb(size), payload_m=0
+        ),
+        memory=edge.Memory.Cold if layout.on_disk else None,
+    )
 
 
 def _filter(where: Filter | None) -> edge.Filter | None:

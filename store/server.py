@@ -1,7 +1,7 @@
 """A Qdrant server, over REST."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from qdrant_client import QdrantClient, models
 
 from ..core.arrays import Floats
 from ..core.errors import StoreError, UsageError
-from ..core.spaces import NativeMetric
+from ..core.spaces import Space
 from . import base
 from .base import Fields, Filter, Layout, Payload, Points, Store
 from .lease import expiring_lease
@@ -58,28 +58,13 @@ class ServerStore(Store):
     def collections(self) -> list[str]:
         return sorted(each.name for each in self._retry(self._client.get_collections).collections)
 
-    def create(
-        self, collection: str, size: int, spaces: Mapping[str, NativeMetric], layout: Layout
-    ) -> None:
-        int8 = models.ScalarQuantizationConfig(type=models.ScalarType.INT8, always_ram=True)
+    def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
         request = partial(
             self._client.create_collection,
             collection,
-            vectors_config={
-                name: models.VectorParams(
-                    size=size, distance=_METRICS[metric], on_disk=layout.on_disk
-                )
-                for name, metric in spaces.items()
-            },
+            vectors_config={space.name: _vector_params(space, size, layout) for space in spaces},
             shard_number=layout.shards,
             replication_factor=layout.replicas,
-            hnsw_config=models.HnswConfigDiff(
-                m=base.GRAPH_LINKS,
-                ef_construct=base.GRAPH_BUILD_BREADTH,
-                full_scan_threshold=base.scan_threshold_kb(size),
-                payload_m=0,
-            ),
-            quantization_config=models.ScalarQuantization(scalar=int8) if layout.quantize else None,
         )
         try:
             self._retry(request)
@@ -172,8 +157,8 @@ class ServerStore(Store):
         answers = self._retry(partial(self._client.query_batch_points, collection, requests))
         return [Points.from_records(answer.points, None, False) for answer in answers]
 
-    def count(self, collection: str, where: Filter | None = None) -> int:
-        return self._retry(lambda: self._client.count(collection, _filter(where), True)).count
+    def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
+        return self._retry(lambda: self._client.count(collection, _filter(where), exact)).count
 
     def count_values(self, collection: str, key: str) -> dict[str, int]:
         request = partial(self._client.facet, collection, key, limit=base.MOST_VALUES, exact=True)
@@ -205,6 +190,25 @@ class ServerStore(Store):
                     raise WaitTimeoutError
 
         self._retry(request)
+
+
+def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorParams:
+    graph = space.graph
+    int8 = models.ScalarQuantization(
+        scalar=models.ScalarQuantizationConfig(type=models.ScalarType.INT8, always_ram=True)
+    )
+    return models.VectorParams(
+        size=size,
+        distance=_METRICS[space.metric],
+        quantization_config=int8 if graph.quantize or layout.quantize else None,
+        hnsw_config=models.HnswConfigDiff(
+            m=graph.links,
+            ef_construct=graph.build_breadth,
+            full_scan_threshold=base.scan_threshold_kb(size),
+            payload_m=0,
+        ),
+        on_disk=layout.on_disk,
+    )
 
 
 def _requests(sizes: Sequence[int]) -> Iterator[slice]:

@@ -6,6 +6,7 @@ import pytest
 from lookalike.core.distances import DISTANCES
 from lookalike.search.ranking import rank
 from lookalike.search.scoring import Scorer
+from lookalike.store.collection import Collection
 from support.indexes import Place
 
 
@@ -26,18 +27,19 @@ def test_reranking_finds_99_percent_of_the_exact_top_10(index, descriptors, dist
     assert np.mean([found.distances <= true.distances[-1] for found, true in pairs]) >= 0.99
 
 
-def test_an_image_that_the_graph_for_d1_strands_is_found_in_the_other(index, monkeypatch):
-    scorer = Scorer(index, "lbp", "d1")
-    [query], _ = index.page(None, 1)
-    nearest = index.store.nearest
-
-    def stranding(collection, using, queries, limit, breadth=None, where=None):
-        if using == "log" and not where:
-            where = {"must_not": [{"has_id": [query.key]}]}
-        return nearest(collection, using, queries, limit, breadth, where)
-
-    monkeypatch.setattr(index.store, "nearest", stranding)
-    vectors = scorer.fetch([query.key]).vectors
-    assert query.key not in rank(scorer, vectors, 10)[0].keys
-    monkeypatch.setattr("lookalike.search.candidates._SECOND_GRAPH_FROM", 0)
-    assert rank(scorer, vectors, 10)[0].keys[0] == query.key
+@pytest.mark.parametrize("share", [0.1, 0.4, 1])
+@pytest.mark.parametrize("descriptors", ["lbp", "lbp,hsv"])
+def test_a_filter_is_obeyed_however_wrong_the_estimate_of_its_share(
+    index, monkeypatch, descriptors, share
+):
+    monkeypatch.setattr(Collection, "share", lambda *_: share)
+    scorer = Scorer(index, descriptors, "d1")
+    queries = scorer.fetch([entry.key for entry in index.page(None, 30)[0]]).vectors
+    labels = sorted(index.label_counts())
+    for kept in (labels[::2], labels[:1]):
+        where = index.filter({"label": kept})
+        rankings = rank(scorer, queries, 10, where)
+        entries = index.fetch([key for ranking in rankings for key in ranking.keys])
+        assert {entry.label for entry in entries.values()} <= set(kept)
+        pairs = zip(rankings, rank(scorer, queries, 10, where, exact=True), strict=True)
+        assert np.mean([found.distances <= true.distances[-1] for found, true in pairs]) >= 0.99

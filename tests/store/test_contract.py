@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 
 from lookalike.core.entries import point_key
 from lookalike.core.errors import StoreError
+from lookalike.core.spaces import Graph, Space
 from lookalike.store import open_store
-from lookalike.store.base import Layout
+from lookalike.store.base import Layout, among
 from lookalike.store.documents import (
     erase_arrays,
     prepare_documents,
@@ -20,7 +21,8 @@ from lookalike.store.documents import (
 )
 from lookalike.store.filters import parse_where, payload_schemas
 
-SPACES = {"round": "euclid", "square": "manhattan"}
+SPACES = [Space("round", "euclid"), Space("square", "manhattan", graph=Graph(quantize=True))]
+NAMES = [space.name for space in SPACES]
 KEYS = [point_key(str(number)) for number in range(60)]
 VECTORS = np.random.default_rng(0).random((60, 8), np.float32)
 FIELDS = {"n": ["integer"], "size in m": ["number"], "odd": ["boolean"], "day": ["date"]}
@@ -69,7 +71,7 @@ def test_vectors_come_back_to_the_bit(store, filled):
 
 
 def test_writing_a_point_again_replaces_it(store, filled):
-    store.upsert(filled, KEYS[:1], dict.fromkeys(SPACES, VECTORS[1:2]), [{"label": "new"}])
+    store.upsert(filled, KEYS[:1], dict.fromkeys(NAMES, VECTORS[1:2]), [{"label": "new"}])
     points = store.fetch(filled, KEYS[:1], "round", fields=True)
     assert (store.count(filled), points.payloads) == (60, [{"label": "new"}])
     np.testing.assert_array_equal(points.vectors, VECTORS[1:2])
@@ -100,7 +102,7 @@ def test_a_scan_is_whole_and_in_order_of_key(store, filled):
 @pytest.mark.parametrize("layout", [Layout(), Layout(on_disk=True, quantize=True)])
 def test_nearest_points_agree_with_scipy(store, name, layout):
     store.create(name, 8, SPACES, layout)
-    store.upsert(name, KEYS, dict.fromkeys(SPACES, VECTORS), [{}] * 60)
+    store.upsert(name, KEYS, dict.fromkeys(NAMES, VECTORS), [{}] * 60)
     queries = VECTORS[:3] + np.float32(0.1)
     for space, metric in [("round", "euclidean"), ("square", "cityblock")]:
         answers = store.nearest(name, space, queries, 25, breadth=64)
@@ -127,9 +129,9 @@ def test_filters_keep_what_python_would(store, filled):
         [found] = store.nearest(filled, "round", VECTORS[:1], 60, where=conditions)
         assert set(found.keys) == expected, where
         assert store.count(filled, conditions) == len(expected), where
-    [found] = store.nearest(
-        filled, "round", VECTORS[:1], 9, where={"must": [{"has_id": KEYS[5:8]}]}
-    )
+        [some] = store.scan(filled, where=among(KEYS[:40], conditions))
+        assert set(some.keys) == expected & set(KEYS[:40]), where
+    [found] = store.nearest(filled, "round", VECTORS[:1], 9, where=among(KEYS[5:8]))
     assert set(found.keys) == set(KEYS[5:8])
 
 
@@ -142,7 +144,7 @@ def test_values_are_counted(store, filled):
 
 def test_a_write_larger_than_one_request_arrives_whole(store, name):
     store.create(name, 8, SPACES, Layout())
-    store.upsert(name, KEYS, dict.fromkeys(SPACES, VECTORS), [{"text": "x" * 600_000}] * 60)
+    store.upsert(name, KEYS, dict.fromkeys(NAMES, VECTORS), [{"text": "x" * 600_000}] * 60)
     assert store.count(name) == 60
 
 

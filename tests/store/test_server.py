@@ -9,6 +9,7 @@ import pytest
 
 from lookalike.core.entries import point_key
 from lookalike.core.errors import StoreError, UsageError
+from lookalike.core.spaces import Space
 from lookalike.store import open_store
 from lookalike.store.base import Layout
 from support.indexes import Place
@@ -19,7 +20,7 @@ def impatient(stand_in, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_RETRY_SECONDS", "0.6")
     monkeypatch.setenv("LOOKALIKE_TIMEOUT_SECONDS", "1")
     with open_store(stand_in.url) as store:
-        store.create("things", 1, {"x": "euclid"}, Layout())
+        store.create("things", 1, [Space("x", "euclid")], Layout())
         yield store
 
 
@@ -96,4 +97,11 @@ def test_the_layout_reaches_the_server(stand_in, photos):
     request = stand_in.created["lookalike.images.1.0-hsv"]
     assert (request.shard_number, request.replication_factor) == (3, 2)
     assert request.vectors["root"].on_disk
-    assert request.quantization_config.scalar.type == "int8"
+    assert request.vectors["root"].quantization_config.scalar.type == "int8"
+
+
+def test_each_space_has_its_own_graph(stand_in, photos):
+    Place(stand_in.url).index(photos, "lbp")
+    vectors = stand_in.created["lookalike.images.1.0-lbp"].vectors
+    assert vectors["log"].hnsw_config.m > vectors["root"].hnsw_config.m
+    assert vectors["log"].quantization_config and not vectors["root"].quantization_config
