@@ -2,8 +2,7 @@
 
 import logging
 import os
-import sys
-import types
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,14 +11,16 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import LookalikeError, UsageError, require_range
 from ..core.threads import single_threaded_libraries
+from .processes import WorkerProcesses
 
 if TYPE_CHECKING:
     from distributed import Client
 
-# Threads start at once, but wait on each other for the GIL. Processes take over a second to start,
+# Threads start at once, but wait on each other for the GIL. Processes take half a second longer,
 # which this many images repay on two cores, and fewer on more.
-_WORTH_PROCESSES = 25_000
-_FEWEST_FOR_PROCESSES = 2000
+_WORTH_PROCESSES = 4000
+_FEWEST_FOR_PROCESSES = 1000
+_START_SECONDS = 300
 
 _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 0,
@@ -61,9 +62,24 @@ class Cluster:
         """Whether the run starts its own workers."""
         return not self.scheduler and self.client is None
 
+    @property
+    def cores(self) -> int:
+        """How many local workers there are."""
+        from dask.system import CPU_COUNT
+
+        return self.workers or CPU_COUNT
+
+    def wants_processes(self, images: int) -> bool:
+        """Whether to start worker processes, for work on this many images."""
+        if not (self.is_local and images):
+            return False
+        if self.processes is not None:
+            return self.processes
+        return images >= _FEWEST_FOR_PROCESSES and images * (self.cores - 1) >= _WORTH_PROCESSES
+
     @contextmanager
-    def connect(self, images: int) -> Iterator["Client"]:
-        """Yield a client, for work on about this many images."""
+    def connect(self, processes: WorkerProcesses | None = None) -> Iterator["Client"]:
+        """Yield a client. A local cluster's workers are `processes`, or else threads."""
         with single_threaded_libraries():
             if self.client is not None:
                 yield self.client
@@ -71,45 +87,47 @@ class Cluster:
                 with _scheduler_client(self.scheduler) as client:
                     yield client
             else:
-                with self._local_client(images) as client:
+                with _local_client(self.cores, processes) as client:
                     yield client
 
-    @contextmanager
-    def _local_client(self, images: int) -> Iterator["Client"]:
-        import dask.config
-        from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
 
-        cores = self.workers or CPU_COUNT
-        processes = self.processes
-        if processes is None:
-            processes = images >= _FEWEST_FOR_PROCESSES and images * (cores - 1) >= _WORTH_PROCESSES
-        with ExitStack() as stack:
-            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-            # Dask would log its every step to an application that has set logging up.
-            dask_log = logging.getLogger("distributed")
-            stack.callback(dask_log.setLevel, dask_log.level)
-            dask_log.setLevel(logging.CRITICAL)
+@contextmanager
+def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Client"]:
+    import dask.config
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        # Dask would log its every step to an application that has set logging up.
+        dask_log = logging.getLogger("distributed")
+        stack.callback(dask_log.setLevel, dask_log.level)
+        dask_log.setLevel(logging.CRITICAL)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+            cluster = LocalCluster(
+                n_workers=0 if processes else 1,
+                threads_per_worker=cores,
+                processes=bool(processes),
+                host="127.0.0.1" if processes else None,
+                # Dask opens these ports even with no dashboard, by default on all interfaces.
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
             if processes:
-                stack.enter_context(_main_script_hidden())
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
-                cluster = LocalCluster(
-                    n_workers=cores if processes else 1,
-                    threads_per_worker=1 if processes else cores,
-                    processes=processes,
-                    host="127.0.0.1" if processes else None,
-                    # Dask opens these ports even with no dashboard, by default on all interfaces.
-                    dashboard_address="127.0.0.1:0",
-                    worker_dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    memory_limit=0,
-                    silence_logs=logging.CRITICAL,
-                )
-                stack.enter_context(cluster)
-                client = Client(cluster, set_as_default=False)
-                stack.callback(client.close)
-            yield client
+                processes.join(cluster.scheduler_address, dask.config.config)
+                stack.callback(processes.close)
+            client = Client(cluster, set_as_default=False)
+            stack.callback(client.close)
+        deadline = time.monotonic() + _START_SECONDS
+        while processes and len(cluster.scheduler.workers) < cores:
+            if not processes.alive or time.monotonic() > deadline:
+                raise ClusterError("The worker processes did not start. Try --threads.")
+            time.sleep(0.01)
+        yield client
 
 
 @contextmanager
@@ -125,14 +143,3 @@ def _scheduler_client(address: str) -> Iterator["Client"]:
         yield client
     finally:
         client.close()
-
-
-@contextmanager
-def _main_script_hidden() -> Iterator[None]:
-    """A spawned process runs the main script again, which would need a `__main__` guard."""
-    main = sys.modules["__main__"]
-    sys.modules["__main__"] = types.ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import UsageError
@@ -15,6 +16,7 @@ from .sources import resolve_source
 from .summary import Summary
 from .sync import Sync
 from .target import Request
+from .workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -102,8 +104,9 @@ def index_images(
             if export:
                 restore(export, opened, name, request, bar, check_lease, summary)
             else:
-                sync = Sync(opened, name, cluster, bar, check_lease, allow_removals, summary)
-                sync.run(request, named, remembered)
+                with closing(Workers(cluster, bar)) as pool:
+                    sync = Sync(opened, name, pool, bar, check_lease, allow_removals, summary)
+                    sync.run(request, named, remembered)
     return summary
 
 

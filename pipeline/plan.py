@@ -1,7 +1,7 @@
 """Working out what a run has to do, before anything is written."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from hashlib import blake2b
@@ -72,8 +72,8 @@ class Plan:
             self.ledger.load_replaced(store, target.replaced)
         self.stored = self.ledger.total()
 
-    def add_source(self, number: int) -> None:
-        """List one of the sources."""
+    def add_source(self, number: int, expect: Callable[[int, Sequence[str]], None]) -> None:
+        """List one of the sources, telling `expect` the work and the examples as they grow."""
         report = SourceReport(self._sources[number], number)
         self.reports.append(report)
         columns = list(self._target.columns.values())
@@ -82,6 +82,7 @@ class Plan:
                 report.source, skip=[self._store.address], vector_columns=columns
             ):
                 self._add_listing(listing, report)
+                expect(len(self.changes) + len(self.doubts), self.examples)
         except SourceError as error:
             report.problems.append(str(error))
         if not (report.listed or report.problems):

@@ -22,7 +22,6 @@ from ..store.catalog import Catalog, CollectionInfo, Generation, read_catalog
 from ..store.collection import Collection, Encoding
 from . import generations
 from .changes import point_keys
-from .cluster import Cluster
 from .extraction import Job, Outcome, Skipped, extract, hash_images
 from .fitting import fit, outgrown
 from .guards import objection
@@ -45,7 +44,7 @@ class Sync:
 
     store: Store
     name: str
-    cluster: Cluster
+    workers: Workers
     progress: Progress
     check_lease: Callable[[], None]
     allow_removals: bool
@@ -73,14 +72,13 @@ class Sync:
             self._require_work(plan, target)
             known = known_shards.all()
             known_shards.replace({each.source.uri: each.shards & known for each in plan.reports})
-            work = len(plan.changes) + len(plan.doubts)
-            with Workers(self.cluster, self.progress, work, plan.examples) as workers:
-                self._settle_doubts(plan, target, workers)
-                encodings = self._encodings(catalog, target, plan, workers)
-                generation = Generation(target.settings, {e.spec: e.info for e in encodings})
-                catalog = self._begin(catalog, target, generation, plan, sources)
-                self._relabel(plan, generation)
-                self._describe(plan, target, encodings, workers, skipped)
+            self._settle_doubts(plan, target)
+            encodings = self._encodings(catalog, target, plan)
+            generation = Generation(target.settings, {e.spec: e.info for e in encodings})
+            catalog = self._begin(catalog, target, generation, plan, sources)
+            self._relabel(plan, generation)
+            self._describe(plan, target, encodings, skipped)
+            self.workers.close()
             objections = self._remove(plan, target, generation, skipped)
             self._finish(catalog, generation, plan)
             known_shards.replace(_settled_shards(plan, skipped))
@@ -93,7 +91,7 @@ class Sync:
         self.progress.stage("Looking for changes")
         plan = Plan(self.store, target, sources, known.all())
         for number in range(len(sources)) if target.staged else chosen:
-            plan.add_source(number)
+            plan.add_source(number, self.workers.expect)
         return plan
 
     def _outgrown(self, catalog: Catalog | None, target: Target, plan: Plan) -> list[str]:
@@ -119,18 +117,16 @@ class Sync:
             ):
                 raise SourceError(reason)
 
-    def _settle_doubts(self, plan: Plan, target: Target, workers: Workers) -> None:
+    def _settle_doubts(self, plan: Plan, target: Target) -> None:
         job = Job(target.settings)
-        for batch, stamps in workers.run(
+        for batch, stamps in self.workers.run(
             "Comparing", hash_images, job, plan.doubts, len(plan.doubts)
         ):
             plan.settle_doubts(batch, stamps or [None] * len(batch))
         self.summary.updated += plan.summary.updated
         self.summary.unchanged += plan.summary.unchanged
 
-    def _encodings(
-        self, catalog: Catalog | None, target: Target, plan: Plan, workers: Workers
-    ) -> list[Encoding]:
+    def _encodings(self, catalog: Catalog | None, target: Target, plan: Plan) -> list[Encoding]:
         """Open the collections that exist, and fit and create the others."""
         encodings: list[Encoding] = []
         for position, spec in enumerate(target.specs):
@@ -150,7 +146,7 @@ class Sync:
                 descriptor.size,
                 wish.distances,
             )
-            encoding = fit(Encoding(spec, info, {}), plan.changes, target.settings, workers)
+            encoding = fit(Encoding(spec, info, {}), plan.changes, target.settings, self.workers)
             self.check_lease()
             generations.create_collection(self.store, encoding, target.settings.layout)
             encodings.append(encoding)
@@ -193,15 +189,10 @@ class Sync:
                 self.store.update_payloads(info.name, payloads)
 
     def _describe(
-        self,
-        plan: Plan,
-        target: Target,
-        encodings: list[Encoding],
-        workers: Workers,
-        skipped: Spool[Skipped],
+        self, plan: Plan, target: Target, encodings: list[Encoding], skipped: Spool[Skipped]
     ) -> None:
         job = Job(target.settings, encodings, self.store.address if self.store.shared else None)
-        for batch, outcome in workers.run(
+        for batch, outcome in self.workers.run(
             "Indexing", extract, job, plan.changes, len(plan.changes)
         ):
             self.check_lease()

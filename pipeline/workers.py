@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from itertools import count, islice
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from ..core.chunks import chunks
 from ..core.progress import Progress
@@ -19,6 +19,7 @@ from .changes import Change
 from .checks import check_access, check_versions
 from .cluster import Cluster, ClusterError
 from .extraction import Job
+from .processes import WorkerProcesses
 
 log = logging.getLogger("lookalike")
 
@@ -33,18 +34,24 @@ _SPLIT = 8
 
 
 class Workers:
-    """Runs the stages of one run. The cluster starts only if one of them has work.
+    """Runs the stages of one run. The cluster starts only if one of them has work."""
 
-    `examples` are URIs that the workers of a shared cluster have to show that they can read.
-    """
-
-    def __init__(
-        self, cluster: Cluster, progress: Progress, images: int, examples: Sequence[str]
-    ) -> None:
+    def __init__(self, cluster: Cluster, progress: Progress) -> None:
         self._cluster, self._progress = cluster, progress
-        self._images, self._examples = images, examples
+        self._examples: Sequence[str] = ()
         self._stack = ExitStack()
+        self._processes: WorkerProcesses | None = None
         self._client: Any = None
+
+    def expect(self, images: int, examples: Sequence[str]) -> None:
+        """Get ready for work on at least this many images.
+
+        `examples` are URIs that the workers of a shared cluster have to show that they can read.
+        """
+        self._examples = examples
+        if not self._processes and self._cluster.wants_processes(images):
+            self._processes = WorkerProcesses(self._cluster.cores)
+            self._stack.callback(self._processes.close)
 
     def run(
         self, stage: str, task: Task[Answer], job: Job, changes: Iterable[Change], total: int
@@ -54,7 +61,7 @@ class Workers:
             return
         self._progress.stage(stage, total)
         if self._client is None:
-            self._client = self._stack.enter_context(self._cluster.connect(self._images))
+            self._client = self._stack.enter_context(self._cluster.connect(self._processes))
         dispatch = _Dispatch(self._client, task, job, total)
         try:
             if not self._cluster.is_local:
@@ -67,10 +74,8 @@ class Workers:
         finally:
             dispatch.cancel()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Stop the workers that the run started."""
         self._stack.close()
 
 

@@ -2,18 +2,22 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
 from itertools import count
 
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core.errors import StoreError
+from lookalike.pipeline.cluster import ClusterError
 from support.command import run, wait_until
 from support.forks import Fork
 from support.indexes import Place, counts
@@ -212,3 +216,23 @@ def test_an_open_searcher_answers_during_a_run_and_then_sees_it(embedded, photos
             assert indexer.result.code == 0
         assert len(searcher.search(picture(0), k=999)) == 324
     assert seen - {24, 324}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_worker_processes_end_with_their_run(embedded, many, plugin, number):
+    options = ["--descriptors", "shade:pause=0.05", "--processes", "--workers", "2"]
+    command = [sys.executable, "-m", "lookalike.app", "index", many, *options, *embedded.options]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as indexer:
+        wait_until(embedded.count)
+        children = indexer.children(recursive=True)
+        indexer.send_signal(number)
+        # Each of them holds the pipe open for as long as it lives.
+        _, errors = indexer.communicate(timeout=30)
+    assert len(children) >= 3
+    assert "Traceback" not in errors
+
+
+def test_worker_processes_that_cannot_start_are_an_error(embedded, photos, monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(ClusterError, match="did not start"):
+        embedded.index(photos, processes=True)
