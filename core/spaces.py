@@ -54,5 +54,5 @@ def logarithmic(knee: float, quantize: bool = False) -> Space:
         lambda vectors: half * np.log1p(vectors / unit),
         lambda mapped: unit * np.expm1(mapped / half),
         # With the usual links, a large graph of it has points that no search can reach.
-        Graph(links=48, build_breadth=200, margin=300, quantize=quantize),
+        Graph(links=48, build_breadth=200, margin=400, quantize=quantize),
     )

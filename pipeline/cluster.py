@@ -123,7 +123,7 @@ def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Cl
             client = Client(cluster, set_as_default=False)
             stack.callback(client.close)
         deadline = time.monotonic() + _START_SECONDS
-        while processes and len(cluster.scheduler.workers) < cores:
+        while processes and len(client.scheduler_info(cores)["workers"]) < cores:
             if not processes.alive or time.monotonic() > deadline:
                 raise ClusterError("The worker processes did not start. Try --threads.")
             time.sleep(0.01)

@@ -24,15 +24,10 @@ class Candidates:
         return int(np.searchsorted(self.estimates, reach, "right"))
 
 
-def propose(
-    scorer: Scorer, query: Vectors, depth: int, where: Filter | None, effort: int = 1
-) -> Candidates:
-    """Merge the `depth` nearest by each descriptor. No vector leaves Qdrant for this.
-
-    `effort` multiplies both the depth and the breadth of each graph's search.
-    """
-    pairs, limit = list(zip(scorer.parts, query, strict=True)), depth * effort
-    lists = [_nearest(part, vector, limit, effort, where) for part, vector in pairs]
+def propose(scorer: Scorer, query: Vectors, limit: int, where: Filter | None) -> Candidates:
+    """Merge the `limit` nearest by each descriptor. No vector leaves Qdrant for this."""
+    pairs = list(zip(scorer.parts, query, strict=True))
+    lists = [_nearest(part, vector, limit, where) for part, vector in pairs]
     horizon = sum(
         float(part.estimate(found.scores[-1])) if len(found.keys) == limit else np.inf
         for part, found in zip(scorer.parts, lists, strict=True)
@@ -53,11 +48,10 @@ def propose(
     return Candidates([keys[i] for i in order.tolist()], estimates[order], horizon)
 
 
-def _nearest(part: Part, vector: Array, limit: int, effort: int, where: Filter | None) -> Points:
+def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
     space = part.metric.space
     assert space
-    breadth = limit + effort * space.graph.margin
-    return part.collection.nearest(space, vector, limit, breadth, where)[0]
+    return part.collection.nearest(space, vector, limit, limit + space.graph.margin, where)[0]
 
 
 def _scored(part: Part, vector: Array, keys: list[str]) -> Points:

@@ -15,6 +15,9 @@ _EFFORTS = (1, 4, 16, 64)
 """By how much each round widens the search. The first is usually enough."""
 _DEVIATIONS = 3.5
 """How far below its usual share of the estimate an unseen image's distance is expected to fall."""
+
+_PATIENCE = 4
+"""Measuring also ends this many times as far down the list as the last candidate that counted."""
 _MILD = 1 / 3
 """If a filter keeps this share, walking the graph through it is slower than sifting afterwards."""
 
@@ -102,7 +105,7 @@ class _Measured:
         k = self._k
         depth, first = round((4 * k + 20) / share), round((k + max(10, k // 4)) / share)
         for effort in _EFFORTS:
-            candidates = propose(self._scorer, self._query, depth, where, effort)
+            candidates = propose(self._scorer, self._query, depth * effort, where)
             horizon = candidates.horizon
             # Where descriptors disagree, the best by all of them can lie beyond each one's list.
             if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > horizon:
@@ -128,18 +131,21 @@ class _Measured:
             found = scorer.pairwise(self._query, page.vectors)[0]
             self.distances.update(zip(page.keys, found.tolist(), strict=True))
         if len(self.distances) >= self._k:
-            self._reach = self._measure_reach()
+            self._reach = self._measure_reach(candidates)
         return True
 
-    def _measure_reach(self) -> float:
+    def _measure_reach(self, candidates: Candidates) -> float:
         exact = np.fromiter(self.distances.values(), float)
         estimated = np.array([self._estimates[key] for key in self.distances])
         last = np.partition(exact, self._k - 1)[self._k - 1]
+        counted = float(estimated[exact <= last].max())
         # The query itself and its near-copies say nothing of the images around the last place.
         telling = (exact > last / 2) & (estimated > 0)
         if not telling.any():
-            return float(estimated[exact <= last].max())
+            return counted
         ratios = np.log(estimated[telling] / exact[telling])
         largest = max(ratios.max(), ratios.mean() + _DEVIATIONS * ratios.std())
         # The margin covers float32's rounding, where the estimate is the distance itself.
-        return float(last * np.exp(largest + 1e-4))
+        reach = float(last * np.exp(largest + 1e-4))
+        place = _PATIENCE * max(10, candidates.count_within(counted))
+        return float(candidates.estimates[place : place + 1].min(initial=reach))

@@ -36,6 +36,9 @@ class EmbeddedStore(Store):
         config = edge.EdgeConfig(
             vectors={space.name: _vector_params(space, size, layout) for space in spaces},
             optimizers=edge.EdgeOptimizersConfig(indexing_threshold=max(1, size * 4)),
+            # Its threads share out segments, and a shard has one large one. Taking turns at that,
+            # they would only lose what the last search left in a core's cache.
+            max_search_threads=1,
         )
         self._shards.create(collection, config)
 
