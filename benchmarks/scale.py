@@ -56,7 +56,7 @@ def own_memory(inputs):
 
 
 def queries(inputs):
-    """200 other crops as queries, beside scikit-learn's chi-square scan of `lbp`."""
+    """200 other crops as queries, beside scikit-learn's chi-square scan of the same descriptors."""
     return against_a_scan(inputs, inputs.work / "1m-scale", SETTINGS)
 
 

@@ -1,6 +1,7 @@
 """Queries beside a scan, and how much of the exact answer they find."""
 
 import time
+from functools import cache
 
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
@@ -30,17 +31,21 @@ def against_a_scan(inputs, store, settings, least=0.25):
     queries = inputs.queries(200, least)
     with Searcher(store) as searcher:
         index = searcher.snapshot()
-        vectors = np.concatenate([page.vectors for page in index.collection("lbp").scan()])
-        vector = describe(queries[0], "lbp")[None]
 
-        def scan():
-            return np.argpartition(-additive_chi2_kernel(vector, vectors)[0], 10)[:10]
+        @cache
+        def in_memory(spec):
+            pages = index.collection(spec).scan()
+            return describe(queries[0], spec)[None], np.concatenate([p.vectors for p in pages])
 
         for descriptors, distance, kept in settings:
             options = {"descriptors": descriptors, "distance": distance, "where": FILTERS[kept]}
 
             def search(options=options):
                 return [searcher.search(query, **options) for query in queries]
+
+            def scan(specs=descriptors):
+                kernels = (additive_chi2_kernel(*in_memory(spec))[0] for spec in specs.split(","))
+                return np.argpartition(-sum(kernels), 10)[:10]
 
             def describe_all(specs=descriptors):
                 methods = list(map(parse_descriptor, specs.split(",")))
@@ -59,7 +64,7 @@ def against_a_scan(inputs, store, settings, least=0.25):
 SETTINGS = [
     *(("lbp", distance, kept) for kept in FILTERS for distance in ("chi2", "d1")),
     ("hsv", "chi2", "none"),
-    ("lbp,hsv", "chi2", "none"),
+    *(("lbp,hsv", "chi2", kept) for kept in FILTERS),
 ]
 
 
