@@ -10,6 +10,9 @@ from .arrays import Floats
 
 NativeMetric = Literal["euclid", "manhattan"]
 
+_LARGEST_GRAPH = 4_000_000
+"""A collection of more points is taken to be split among shards and segments."""
+
 
 def _unchanged(vectors: Floats) -> Floats:
     return vectors
@@ -23,8 +26,14 @@ class Graph:
     build_breadth: int = 100
     margin: int = 70
     """How many points a search keeps in hand, beyond those that it returns."""
+    growth: float = 0
+    """The margin is also at least this times the root of the number of points."""
     quantize: bool = False
     """Whether it is built and walked on 8-bit copies, which is over twice as fast."""
+
+    def breadth(self, limit: int, points: int) -> int:
+        """How many points a search for `limit` of them keeps in hand."""
+        return limit + max(self.margin, round(self.growth * min(points, _LARGEST_GRAPH) ** 0.5))
 
 
 @dataclass(frozen=True)
@@ -54,5 +63,5 @@ def logarithmic(knee: float, quantize: bool = False) -> Space:
         lambda vectors: half * np.log1p(vectors / unit),
         lambda mapped: unit * np.expm1(mapped / half),
         # With the usual links, a large graph of it has points that no search can reach.
-        Graph(links=48, build_breadth=200, margin=400, quantize=quantize),
+        Graph(links=48, build_breadth=200, growth=0.4, quantize=quantize),
     )

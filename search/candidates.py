@@ -49,9 +49,10 @@ def propose(scorer: Scorer, query: Vectors, limit: int, where: Filter | None) ->
 
 
 def _nearest(part: Part, vector: Array, limit: int, where: Filter | None) -> Points:
-    space = part.metric.space
+    collection, space = part.collection, part.metric.space
     assert space
-    return part.collection.nearest(space, vector, limit, limit + space.graph.margin, where)[0]
+    breadth = space.graph.breadth(limit, collection.count)
+    return collection.nearest(space, vector, limit, breadth, where)[0]
 
 
 def _scored(part: Part, vector: Array, keys: list[str]) -> Points:

@@ -85,8 +85,8 @@ class Collection(Encoding):
 
     @cached_property
     def count(self) -> int:
-        """How many points it had when first asked."""
-        return self.store.count(self.info.name)
+        """About how many points it had when first asked."""
+        return self.store.count(self.info.name, exact=False)
 
     def share(self, where: Filter) -> float:
         """Estimate what part of the points a filter keeps."""
