@@ -69,12 +69,14 @@ class Cluster:
 
         return self.workers or CPU_COUNT
 
-    def wants_processes(self, images: int) -> bool:
+    def wants_processes(self, images: int, neural: bool) -> bool:
         """Whether to start worker processes, for work on this many images."""
         if not (self.is_local and images):
             return False
         if self.processes is not None:
             return self.processes
+        if neural:  # Each process would load the model, and a network hardly holds the GIL.
+            return False
         return images >= _FEWEST_FOR_PROCESSES and images * (self.cores - 1) >= _WORTH_PROCESSES
 
     @contextmanager

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import chain
 
 from ..core.chunks import chunks
@@ -16,7 +17,7 @@ from ..core.errors import SourceError
 from ..core.progress import Progress
 from ..core.uris import embedded_row
 from ..descriptors.learned.column import Column
-from ..descriptors.specs import canonical_spec
+from ..descriptors.specs import canonical_spec, parse_descriptor
 from ..store.base import Store
 from ..store.catalog import Catalog, CollectionInfo, Generation, read_catalog
 from ..store.collection import Collection, Encoding
@@ -90,8 +91,9 @@ class Sync:
     ) -> Plan:
         self.progress.stage("Looking for changes")
         plan = Plan(self.store, target, sources, known.all())
+        neural = any(parse_descriptor(spec).neural for spec in target.specs)
         for number in range(len(sources)) if target.staged else chosen:
-            plan.add_source(number, self.workers.expect)
+            plan.add_source(number, partial(self.workers.expect, neural=neural))
         return plan
 
     def _outgrown(self, catalog: Catalog | None, target: Target, plan: Plan) -> list[str]:

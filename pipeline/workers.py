@@ -43,13 +43,13 @@ class Workers:
         self._processes: WorkerProcesses | None = None
         self._client: Any = None
 
-    def expect(self, images: int, examples: Sequence[str]) -> None:
+    def expect(self, images: int, examples: Sequence[str], neural: bool) -> None:
         """Get ready for work on at least this many images.
 
         `examples` are URIs that the workers of a shared cluster have to show that they can read.
         """
         self._examples = examples
-        if not self._processes and self._cluster.wants_processes(images):
+        if not self._processes and self._cluster.wants_processes(images, neural):
             self._processes = WorkerProcesses(self._cluster.cores)
             self._stack.callback(self._processes.close)
 

@@ -133,3 +133,19 @@ def test_the_local_cluster_listens_on_loopback_only(processes):
         sockets = [each for pid in owners for each in psutil.Process(pid).net_connections()]
     assert len(owners) == 1 + processes
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "images", "neural", "expected"),
+    [
+        (Cluster(workers=2), 100, False, False),
+        (Cluster(workers=2), 10**5, False, True),
+        (Cluster(workers=1), 10**5, False, False),
+        (Cluster(workers=8), 10**5, True, False),
+        (Cluster(processes=True), 1, True, True),
+        (Cluster(processes=True), 0, False, False),
+        (Cluster(scheduler="tcp://127.0.0.1:1"), 10**5, False, False),
+    ],
+)
+def test_processes_start_only_where_they_pay_or_are_asked_for(cluster, images, neural, expected):
+    assert cluster.wants_processes(images, neural) == expected
