@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 from ..core.chunks import chunks
 from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
-from .changes import Change
 from .checks import check_access, check_versions
 from .cluster import Cluster, ClusterError
 from .extraction import Job
@@ -23,8 +22,9 @@ from .processes import WorkerProcesses
 
 log = logging.getLogger("lookalike")
 
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-Task = Callable[[Job, Sequence[Change]], Answer]
+Task = Callable[[Job, Sequence[Item]], Answer]
 
 _TASK_SECONDS = 0.5
 """Long beside Dask's cost per task, short enough to share work evenly and to stop promptly."""
@@ -54,23 +54,39 @@ class Workers:
             self._stack.callback(self._processes.close)
 
     def run(
-        self, stage: str, task: Task[Answer], job: Job, changes: Iterable[Change], total: int
-    ) -> Iterator[tuple[list[Change], Answer | None]]:
-        """Yield each batch with its answer. An image that kills its worker comes with None."""
+        self,
+        stage: str,
+        task: Task[Item, Answer],
+        job: Job,
+        items: Iterable[Item],
+        total: int,
+        *,
+        batch_size: int | None = None,
+        weight: Callable[[Item], int] | None = None,
+        split: Callable[[Item], Iterable[Item]] | None = None,
+    ) -> Iterator[tuple[list[Item], Answer | None]]:
+        """Call `task(job, batch)` on the workers, and yield each batch with its answer.
+
+        Batches are sized by how long they take, unless `batch_size` fixes their number of items.
+        An item counts as one image, or as `weight(item)` of them, and `total` is their sum.
+
+        An item that kills its worker comes alone, with None. If `split(item)` gives two or more
+        smaller items, those are run in its place, until the one at fault is found.
+        """
         if not total:
             return
         self._progress.stage(stage, total)
         if self._client is None:
             self._client = self._stack.enter_context(self._cluster.connect(self._processes))
-        dispatch = _Dispatch(self._client, task, job, total)
+        dispatch = _Dispatch(self._client, task, job, total, batch_size, weight, split)
         try:
             if not self._cluster.is_local:
                 dispatch.wait_for_workers()
                 check_versions(self._client)
                 check_access(self._client, job, self._examples)
-            for batch, answer in dispatch.results(iter(changes)):
+            for batch, answer in dispatch.results(iter(items)):
                 yield batch, answer
-                self._progress.advance(len(batch))
+                self._progress.advance(dispatch.images(batch))
         finally:
             dispatch.cancel()
 
@@ -82,7 +98,17 @@ class Workers:
 class _Dispatch:
     """One stage's tasks."""
 
-    def __init__(self, client: Any, task: Task[Any], job: Job, total: int) -> None:
+    def __init__(
+        self,
+        client: Any,
+        task: Task[Any, Any],
+        job: Job,
+        total: int,
+        batch_size: int | None,
+        weight: Callable[[Any], int] | None,
+        split: Callable[[Any], Iterable[Any]] | None,
+    ) -> None:
+        self._batch_size, self._weight, self._split = batch_size, weight, split
         self._client, self._task, self._job = client, task, job
         self._name = f"lookalike-{uuid.uuid4().hex}"
         self._numbers = count()
@@ -90,15 +116,15 @@ class _Dispatch:
         self._size = 1 if job.settings.tile else _FIRST_BATCH
         self._threads, self._counted_at = 0, 0.0
         self._shared: Any = None
-        self._running: dict[Any, list[Change]] = {}
+        self._running: dict[Any, list[Any]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def results(self, changes: Iterator[Change]) -> Iterator[tuple[list[Change], Any]]:
-        suspects: list[list[Change]] = []
-        self._top_up(changes)
+    def results(self, items: Iterator[Any]) -> Iterator[tuple[list[Any], Any]]:
+        suspects: list[list[Any]] = []
+        self._top_up(items)
         while self._running:
             batch, answer = self._next()
-            self._top_up(changes)
+            self._top_up(items)
             if answer is None:
                 suspects.append(batch)
             else:
@@ -107,10 +133,27 @@ class _Dispatch:
         while suspects:
             self._submit(suspects.pop())
             batch, answer = self._next()
-            if answer is None and len(batch) > 1:
-                suspects += chunks(batch, -(-len(batch) // _SPLIT))
+            parts = batch
+            if answer is None and len(batch) == 1 and self._split:
+                parts = list(self._split(batch[0]))
+            if answer is None and len(parts) > 1:
+                suspects += chunks(parts, -(-len(parts) // _SPLIT))
             else:
                 yield batch, answer
+
+    def images(self, batch: list[Any]) -> int:
+        return sum(map(self._weight, batch)) if self._weight else len(batch)
+
+    def _take(self, items: Iterator[Any], images: int) -> list[Any]:
+        if self._batch_size or not self._weight:
+            return list(islice(items, self._batch_size or images))
+        batch = []
+        for item in items:
+            batch.append(item)
+            images -= self._weight(item)
+            if images <= 0:
+                break
+        return batch
 
     def wait_for_workers(self) -> None:
         patience = 4 * float(os.environ.get("LOOKALIKE_RETRY_SECONDS", 30))
@@ -128,19 +171,19 @@ class _Dispatch:
         for future in [*self._running, *filter(None, [self._shared])]:
             future.release()
 
-    def _top_up(self, changes: Iterator[Change]) -> None:
+    def _top_up(self, items: Iterator[Any]) -> None:
         if time.monotonic() - self._counted_at > 5:
             self._count_threads()
         threads = max(1, self._threads)
         while len(self._running) < 2 * threads + 1:
             # Batches shrink towards the end, so that the threads finish together.
             size = min(self._size, max(_FIRST_BATCH // 4, self._left // (2 * threads)))
-            if not (batch := list(islice(changes, size))):
+            if not (batch := self._take(items, size)):
                 return
-            self._left -= len(batch)
+            self._left -= self.images(batch)
             self._submit(batch)
 
-    def _submit(self, batch: list[Change]) -> None:
+    def _submit(self, batch: list[Any]) -> None:
         number = next(self._numbers)
         call = _Call(self._task, batch, os.getpid())
         future = self._client.submit(
@@ -156,7 +199,7 @@ class _Dispatch:
             self._shared = self._client.submit(_Parcel.open, _Parcel(self._job), key=key)
         return self._shared
 
-    def _next(self) -> tuple[list[Change], Any]:
+    def _next(self) -> tuple[list[Any], Any]:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
@@ -176,9 +219,10 @@ class _Dispatch:
             raise ClusterError(f"Lost the Dask cluster: {error}. Run again to resume.") from None
         finally:
             future.release()
-        fitting = int(_TASK_SECONDS * len(batch) / max(seconds, 1e-6))
+        images = self.images(batch)
+        fitting = int(_TASK_SECONDS * images / max(seconds, 1e-6))
         smallest = 1 if self._job.settings.tile else _FIRST_BATCH // 2
-        self._size = max(smallest, min(fitting, 8 * len(batch), _LARGEST_BATCH))
+        self._size = max(smallest, min(fitting, 8 * images, _LARGEST_BATCH))
         return batch, answer
 
     def _count_threads(self) -> int:
@@ -202,8 +246,8 @@ class _Parcel:
 
 @dataclass
 class _Call:
-    task: Task[Any]
-    batch: list[Change]
+    task: Task[Any, Any]
+    batch: list[Any]
     client_process: int
 
 
