@@ -37,6 +37,20 @@ class NoCollectionError(StoreError):
     """The store lacks a collection, which was dropped or never created."""
 
 
+class DamagedStoreError(StoreError):
+    """The files of one collection are damaged. `collection` is its name."""
+
+    def __init__(self, collection: str, cause: str = "its files cannot be read") -> None:
+        super().__init__(collection, cause)
+        self.collection, self.cause = collection, cause
+
+    def __str__(self) -> str:
+        return (
+            f"The collection {self.collection} is damaged: {self.cause}. "
+            "Run `lookalike check --repair`."
+        )
+
+
 class NoIndexError(StoreError):
     """Nothing has been indexed under this name."""
 

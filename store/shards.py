@@ -1,6 +1,7 @@
 """The open shards of one embedded store, shared by everything in this process that uses it."""
 
 import atexit
+import errno
 import os
 import shutil
 import threading
@@ -11,7 +12,7 @@ from typing import ClassVar
 
 from qdrant_edge import EdgeConfig, EdgeShard
 
-from ..core.errors import LookalikeError, NoCollectionError, StoreError
+from ..core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
 from .turns import Turns
 
 # Written last and deleted first, so that a shard that was only half made or dropped never shows.
@@ -20,6 +21,11 @@ _WHOLE = "whole"
 # The engine writes through memory maps of sparse files. On a full disk that kills the process
 # with no error to catch, so a write is refused while there is still room.
 _RESERVE = 64 << 20
+
+_NOT_DAMAGE = [
+    "WouldBlock",
+    *map(os.strerror, (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)),
+]
 
 
 class Shards:
@@ -66,7 +72,7 @@ class Shards:
             if room is not None:
                 self._require_room(room)
             if name not in self._shards:
-                self._shards[name] = EdgeShard.load(os.fspath(self._root / name))
+                self._shards[name] = self._load(name)
                 self.turns.restart_slice()
             yield self._shards[name]
 
@@ -107,6 +113,16 @@ class Shards:
                 ) from error
             cause = getattr(error, "strerror", None) or error
             raise StoreError(f"Cannot use the store {self.folder}: {cause}.") from error
+
+    def _load(self, name: str) -> EdgeShard:
+        try:
+            return EdgeShard.load(os.fspath(self._root / name))
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A Rust panic is not an `Exception`.
+            if any(sign in str(error) for sign in _NOT_DAMAGE):
+                raise
+            raise DamagedStoreError(name) from error
 
     def _require_room(self, size: int) -> None:
         free, needed = shutil.disk_usage(self.folder).free, _RESERVE + size
