@@ -16,7 +16,6 @@ from typing import Any
 
 from .deadlines import DEADLINE, ahead, attempt, read_deadline, within
 from .errors import ReadError
-from .formats import open_picture, pillow_settings
 from .remote import fetch, filesystem, remote_stamp
 from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
 
@@ -112,8 +111,10 @@ def _read_local(path: str, size: int | None = None) -> bytes:
         size = status.st_size if size is None else size
         _require_small(size)
         if size > _HEADER_FIRST:
-            with open(descriptor, "rb", closefd=False) as file, pillow_settings:
-                open_picture(file)
+            from .decoding import check_header  # That package reads its files through this module.
+
+            with open(descriptor, "rb", closefd=False) as file:
+                check_header(file)
             os.lseek(descriptor, 0, os.SEEK_SET)
         data = os.read(descriptor, size)
         while len(data) < size and (more := os.read(descriptor, size - len(data))):

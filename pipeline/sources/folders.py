@@ -7,10 +7,10 @@ from functools import partial
 
 from ...core.chunks import chunks
 from ...core.deadlines import ahead, attempt, read_deadline
+from ...core.decoding import SIGNATURE_SIZE, picture_format
 from ...core.entries import point_key
 from ...core.errors import MissingFileError, ReadError
 from ...core.files import NotAFileError, first_bytes
-from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import local_path
 from ..records import Failure, Listing, Record
 from .found import File, suffix

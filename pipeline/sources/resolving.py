@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ...core.chunks import chunks
 from ...core.deadlines import attempt
+from ...core.decoding import SIGNATURE_SIZE, picture_format
 from ...core.errors import ReadError, SourceError
 from ...core.files import first_bytes
-from ...core.formats import SIGNATURE_SIZE, picture_format
 from ...core.uris import canonical_uri
 from .folders import IMAGE_SUFFIXES, images_among
 from .found import File, suffix

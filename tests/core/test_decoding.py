@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
-from lookalike.core.decoding import decode, decode_tiles, thumbnail
+from lookalike.core.decoding import MAX_PIXELS, decode, decode_tiles, thumbnail
 from lookalike.core.errors import ImageError, LookalikeError
-from lookalike.core.formats import MAX_PIXELS
 from support.encoding import encoded
 from support.pictures import picture
 

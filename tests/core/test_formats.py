@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from lookalike.core.decoding import decode, picture_size
+from lookalike.core.decoding import decode, picture_info, picture_size
 from support.encoding import encoded
 from support.pictures import picture
 
@@ -185,3 +185,29 @@ def test_sample_files_agree_with_pillow(data):
         expected = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
         difference = decode(path, 0).rgb - np.asarray(expected)[..., :3].astype(int)
         assert np.abs(difference).max() <= 1, path.name
+
+
+@pytest.mark.parametrize("name", ["JPEG", "PNG", "WebP", "TIFF", "AVIF"])
+@pytest.mark.parametrize(
+    ("time", "zone", "taken"),
+    [
+        ("2024:05:31 01:30:00", None, "2024-05-31T01:30:00Z"),
+        ("2024:05:31 01:30:00", "+02:00", "2024-05-30T23:30:00Z"),
+        ("2024:05:31 01:30:00", "   :  ", "2024-05-31T01:30:00Z"),
+        ("0000:00:00 00:00:00", None, None),
+        ("yesterday", None, None),
+    ],
+)
+def test_the_header_tells_the_upright_size_and_the_time(name, time, zone, taken):
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    tags[0x8769] = {0x9003: time} | ({0x9011: zone} if zone else {})
+    data = encoded(as_stored(PHOTO, 6), name, exif=tags.tobytes())
+    assert picture_info(data) == (64, 48, name, 1, taken)
+
+
+@pytest.mark.parametrize("name", ["GIF", "PNG", "WebP", "TIFF", "AVIF"])
+def test_the_header_tells_the_number_of_frames(name):
+    others = [Image.fromarray(255 - PHOTO), Image.fromarray(PHOTO // 2)]
+    data = encoded(PHOTO, name, save_all=True, append_images=others)
+    assert picture_info(data) == (64, 48, name, 3, None)

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from .arrays import Array, Bytes
-from .errors import ImageError
+from ..arrays import Array, Bytes
+from ..errors import ImageError
 
 _DEPTHS = (8, 10, 12, 14, 16)
 _FEW_LEVELS = 32

@@ -6,7 +6,6 @@ and import them all to find a rare one.
 
 import io
 import re
-import struct
 import threading
 from functools import cache
 from importlib import import_module
@@ -14,7 +13,8 @@ from typing import Any, BinaryIO
 
 from PIL import Image, ImageFile, JpegImagePlugin
 
-from .errors import ImageError
+from ..errors import ImageError
+from .metadata import exif_orientation
 
 MAX_PIXELS = 250_000_000
 SIGNATURE_SIZE = 32
@@ -44,7 +44,6 @@ _READERS = {
     "HEIC": ("pi_heif", "HeifImageFile"),
     "JPEG2000": ("PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
 }
-ORIENTATION_TAG = 0x0112
 _BITS_TAG, _PLANES_TAG = 0x0102, 0x011C
 
 
@@ -127,23 +126,6 @@ def orientation(picture: Image.Image) -> int:
     """
     exif = picture.info.get("exif")
     return exif_orientation(exif) if isinstance(exif, bytes) else 1
-
-
-def exif_orientation(exif: bytes) -> int:
-    """Return the orientation in an EXIF block: 1 if there is none, or it is unreadable."""
-    # Pillow's parser reports damage as warnings, which one thread cannot silence for itself.
-    exif = exif.removeprefix(b"Exif\0\0")
-    order = "<" if exif.startswith(b"II") else ">"
-    try:
-        (directory,) = struct.unpack_from(order + "I", exif, 4)
-        (count,) = struct.unpack_from(order + "H", exif, directory)
-        for entry in range(directory + 2, directory + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", exif, entry)
-            if tag == ORIENTATION_TAG:
-                return struct.unpack_from(order + ("H" if kind == 3 else "I"), exif, entry + 8)[0]
-    except struct.error:
-        pass
-    return 1
 
 
 @cache

@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image
 from tifffile import PLANARCONFIG, TiffFile, TiffPage
 
-from .errors import ImageError
-from .formats import ORIENTATION_TAG, require_within_limit
+from ..errors import ImageError
+from .formats import require_within_limit
+from .metadata import ORIENTATION_TAG
 from .samples import decode_deep, from_samples
 
 

@@ -9,9 +9,9 @@ import re
 import numpy as np
 import simplejpeg
 
-from .arrays import Bytes
-from .errors import ImageError
-from .formats import exif_orientation, open_picture, require_within_limit
+from ..arrays import Bytes
+from ..errors import ImageError
+from .formats import open_picture, require_within_limit
 
 _LOST_PIXELS = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
 _COLOUR_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
@@ -31,15 +31,15 @@ class Jpeg:
         require_within_limit(*self.size)
         self._space = _COLOUR_SPACES.get(space, "RGB")
 
-    def orientation(self) -> int:
-        """Return the EXIF orientation."""
+    def exif(self) -> bytes:
+        """Return the EXIF block, which may be empty."""
         data, start = self._data, 2
         while start + 4 < len(data) and data[start] == 0xFF and data[start + 1] != _START_OF_SCAN:
             end = start + 2 + (data[start + 2] << 8 | data[start + 3])
             if data.startswith(b"Exif\0", start + 4):
-                return exif_orientation(data[start + 10 : end])
+                return data[start + 10 : end]
             start = start + 1 if data[start + 1] == 0xFF else end
-        return 1
+        return b""
 
     def load(self, scale: int) -> Bytes:
         """Decode to grey or RGB at 1/`scale` of the size, rounded up: 1, 2, 4 or 8."""

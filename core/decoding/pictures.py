@@ -1,7 +1,4 @@
-"""From whatever a user calls an image to upright 8-bit pixels.
-
-Every failure is an `ImageError` or a `ReadError`, whose message is the cause without the path.
-"""
+"""Decoding a picture, reducing it, turning it upright and cutting it."""
 
 import io
 import math
@@ -9,18 +6,27 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from ..arrays import Bytes
+from ..entries import Region
+from ..errors import ImageError, LookalikeError, require_range
+from ..files import read_bytes
+from ..pixels import Pixels
 from . import samples
-from .arrays import Bytes
-from .entries import Region
-from .errors import ImageError, LookalikeError, require_range
-from .files import read_bytes
-from .formats import MAX_PIXELS, open_picture, orientation, pillow_settings, require_within_limit
+from .formats import (
+    MAX_PIXELS,
+    open_picture,
+    orientation,
+    picture_format,
+    pillow_settings,
+    require_within_limit,
+)
 from .jpeg import Jpeg
-from .pixels import Pixels
+from .metadata import exif_orientation, exif_taken
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -40,6 +46,20 @@ _SIDEWAYS = range(5, 9)
 # Pictures this large are decoded one at a time, so that memory does not grow with the threads.
 _HUGE_PIXELS = 64_000_000
 _huge_picture = threading.Lock()
+
+
+class PictureInfo(NamedTuple):
+    """What a file's header says of its picture."""
+
+    width: int
+    """Of the upright picture, as is the height."""
+    height: int
+    format: str
+    """Such as "JPEG"."""
+    frames: int
+    """The frames of an animation, or the pages of a document."""
+    taken: str | None
+    """EXIF's DateTimeOriginal in UTC, as in "2024-05-31T12:00:00Z"."""
 
 
 def decode(image: ImageLike, max_side: int = MAX_SIDE, region: Region | None = None) -> Pixels:
@@ -78,6 +98,30 @@ def picture_size(image: ImageLike) -> tuple[int, int]:
         return (height, width) if orientation(picture) in _SIDEWAYS else (width, height)
 
 
+def picture_info(data: bytes) -> PictureInfo:
+    """Read a file's headers, without decoding its pixels."""
+    name = picture_format(data) or ""
+    with _explained():
+        if name == "JPEG":
+            jpeg = Jpeg(data)
+            exif, frames = jpeg.exif(), 1
+            sideways = exif and exif_orientation(exif) in _SIDEWAYS
+            width, height = jpeg.size[::-1] if sideways else jpeg.size
+        else:
+            width, height = picture_size(data)
+            with pillow_settings:
+                picture = open_picture(data)
+                exif = data if name == "TIFF" else picture.info.get("exif")
+                frames = getattr(picture, "n_frames", 1)
+    return PictureInfo(width, height, name, frames, exif_taken(exif) if exif else None)
+
+
+def check_header(file: BinaryIO) -> None:
+    """Refuse a file whose header shows that it cannot be decoded, before the rest is read."""
+    with pillow_settings:
+        open_picture(file)
+
+
 def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> bytes:
     """Return a JPEG of an image, or of a region of it, with no side longer than `side`."""
     require_range("side", side, 1, 65_500)
@@ -114,7 +158,7 @@ def _content(image: ImageLike) -> bytes | Image.Image:
 
 
 def _from_jpeg(jpeg: Jpeg, max_side: int) -> Bytes:
-    scale, turn = min(_halvings(jpeg.size, max_side), 8), jpeg.orientation()
+    scale, turn = min(_halvings(jpeg.size, max_side), 8), exif_orientation(jpeg.exif())
     with _room_for(jpeg.size):
         levels = jpeg.load(scale)
         if turn not in _TURNS and _fits(jpeg.size, max_side):

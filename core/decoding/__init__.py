@@ -1,0 +1,34 @@
+"""From whatever a user calls an image to upright 8-bit pixels.
+
+Every failure is an `ImageError` or a `ReadError`, whose message is the cause without the path.
+"""
+
+from .changes import may_have_changed_since_format_1
+from .formats import MAX_PIXELS, SIGNATURE_SIZE, picture_format
+from .pictures import (
+    MAX_SIDE,
+    ImageLike,
+    PictureInfo,
+    check_header,
+    decode,
+    decode_tiles,
+    picture_info,
+    picture_size,
+    thumbnail,
+)
+
+__all__ = [
+    "MAX_PIXELS",
+    "MAX_SIDE",
+    "SIGNATURE_SIZE",
+    "ImageLike",
+    "PictureInfo",
+    "check_header",
+    "decode",
+    "decode_tiles",
+    "may_have_changed_since_format_1",
+    "picture_format",
+    "picture_info",
+    "picture_size",
+    "thumbnail",
+]
