@@ -96,7 +96,23 @@ class Cluster:
 @contextmanager
 def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Client"]:
     import dask.config
-    from distributed import Client, LocalCluster
+    from distributed import Client, Security, SpecCluster
+
+    from .local_nodes import LocalScheduler, LocalWorker
+
+    if processes:
+        # Whoever can connect to a scheduler or a worker can run code in it. These ports ask for a
+        # certificate that is made for this run, and that only its workers are given.
+        security = Security.temporary()
+        network = {"protocol": "tls", "host": "127.0.0.1", "security": security}
+        workers = {}
+    else:
+        # Threads pass their messages in memory, so no port is opened.
+        security = Security(require_encryption=False)
+        network = {"protocol": "inproc", "security": security}
+        options = network | {"nthreads": cores, "memory_limit": 0}
+        workers = {0: {"cls": LocalWorker, "options": options}}
+    scheduler = {"cls": LocalScheduler, "options": network | {"port": 0, "dashboard": False}}
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
@@ -106,21 +122,15 @@ def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Cl
         dask_log.setLevel(logging.CRITICAL)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
-            cluster = LocalCluster(
-                n_workers=0 if processes else 1,
-                threads_per_worker=cores,
-                processes=bool(processes),
-                host="127.0.0.1" if processes else None,
-                # Dask opens these ports even with no dashboard, by default on all interfaces.
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
+            cluster = SpecCluster(
+                workers,
+                scheduler,
+                security=security,
+                silence_logs=logging.CRITICAL,  # pyright: ignore[reportArgumentType]
             )
             stack.enter_context(cluster)
             if processes:
-                processes.join(cluster.scheduler_address, dask.config.config)
+                processes.join(cluster.scheduler_address, security, dask.config.config)
                 stack.callback(processes.close)
             client = Client(cluster, set_as_default=False)
             stack.callback(client.close)

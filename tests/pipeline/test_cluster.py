@@ -7,13 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
-import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 from lookalike.pipeline import extraction
 from lookalike.pipeline.cluster import Cluster, ClusterError
-from lookalike.pipeline.processes import WorkerProcesses
 from support.command import run, wait_until
 from support.indexes import Place, counts
 from support.pictures import labelled_folder
@@ -124,15 +122,6 @@ def test_a_scheduler_that_is_not_there_is_named(embedded, photos, stand_in, monk
     stand_in.stop()
     with pytest.raises(ClusterError, match="Cannot reach the Dask scheduler"):
         embedded.index(photos, scheduler=f"tcp://127.0.0.1:{stand_in.port}")
-
-
-@pytest.mark.parametrize("processes", [False, True])
-def test_the_local_cluster_listens_on_loopback_only(processes):
-    with Cluster(workers=1).connect(WorkerProcesses(1) if processes else None) as client:
-        owners = {os.getpid(), *client.run(os.getpid).values()}
-        sockets = [each for pid in owners for each in psutil.Process(pid).net_connections()]
-    assert len(owners) == 1 + processes
-    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize(

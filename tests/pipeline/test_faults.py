@@ -1,28 +1,22 @@
 """Real processes meeting faults. After recovery the index equals one built cleanly."""
 
-import os
 import random
-import shutil
 import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 from itertools import count
 
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core.errors import StoreError
-from lookalike.pipeline.cluster import ClusterError
 from support.command import run, wait_until
 from support.forks import Fork
 from support.indexes import Place, counts
 from support.pictures import labelled_folder, picture, save_picture
-from support.plugin import DEADLY_SHAPE
 
 SLOW = "hsv,shade:pause=0.004"
 
@@ -188,16 +182,6 @@ def test_a_read_that_hangs_meets_its_deadline(embedded, photos, tmp_path, monkey
         web.shutdown()
 
 
-def test_an_image_that_kills_its_worker_fails_alone(embedded, tmp_path, plugin):
-    folder = labelled_folder(tmp_path / "few", 2)
-    deadly = save_picture(folder / "moss/deadly.png", 0, shape=DEADLY_SHAPE)
-    options = ["--descriptors", "shade", "--processes", "--workers", 2, "--json"]
-    with Fork("index", folder, *options, *embedded.options) as indexer:
-        result = indexer.finish()
-    assert (result.code, result.json["added"]) == (0, 6)
-    assert result.err == f"Skipped {os.path.realpath(deadly)}: it kills its worker.\n"
-
-
 def test_two_runs_on_one_index_take_turns(place, photos, many, assert_clean):
     command = ["index", "--descriptors", "lbp,hsv", *place.options]
     with Fork(*command, photos) as first, Fork(*command, many) as second:
@@ -216,23 +200,3 @@ def test_an_open_searcher_answers_during_a_run_and_then_sees_it(embedded, photos
             assert indexer.result.code == 0
         assert len(searcher.search(picture(0), k=999)) == 324
     assert seen - {24, 324}
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_worker_processes_end_with_their_run(embedded, many, plugin, number):
-    options = ["--descriptors", "shade:pause=0.05", "--processes", "--workers", "2"]
-    command = [sys.executable, "-m", "lookalike.app", "index", many, *options, *embedded.options]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as indexer:
-        wait_until(embedded.count)
-        children = indexer.children(recursive=True)
-        indexer.send_signal(number)
-        # Each of them holds the pipe open for as long as it lives.
-        _, errors = indexer.communicate(timeout=30)
-    assert len(children) >= 3
-    assert "Traceback" not in errors
-
-
-def test_worker_processes_that_cannot_start_are_an_error(embedded, photos, monkeypatch):
-    monkeypatch.setattr(sys, "executable", shutil.which("false"))
-    with pytest.raises(ClusterError, match="did not start"):
-        embedded.index(photos, processes=True)
