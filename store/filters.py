@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from ..core.entries import FieldKind
@@ -19,7 +20,12 @@ Where = str | Iterable[str] | Mapping[str, Any]
 
 FieldKinds = Mapping[str, list[FieldKind]]
 
+_OWN_KEYS = ("label", "source")
 _LONGEST = 100_000
+_EXACT_FLOATS = 2**53
+"""Up to this size, every integer is a 64-bit float."""
+_LEAST, _GREATEST = -(2**63), 2**63 - 1
+"""The range of Qdrant's integers."""
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 _RANGE = re.compile(r"-?\d[\d.:T-]*\.\.(-?\d[\d.:T-]*)?|\.\.-?\d[\d.:T-]*")
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
@@ -39,8 +45,14 @@ _EXAMPLES = {
 }
 
 
-def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
-    """Build the filter, comparing each key as the kind of value that it holds."""
+def parse_where(
+    where: Where | None, fields: FieldKinds, sources: Mapping[str, str] | None = None
+) -> Filter | None:
+    """Build the filter, comparing each key as the kind of value that it holds.
+
+    `sources` gives the value that points carry under `source` for each canonical URI. Without it,
+    they carry the URI itself.
+    """
     if not where:
         return None
     keys = _keys(fields)
@@ -56,29 +68,41 @@ def parse_where(where: Where | None, fields: FieldKinds) -> Filter | None:
             values.append(whole)  # A label such as "tench, Tinca tinca" needs no quotes.
         if path == "source":
             values = list(map(canonical_uri, values))
-        tests = [
-            {"key": path, **test}
-            for value in values
-            for test in _tests(key, kinds, operator, value)
-        ]
+        tests = [test for value in values for test in _tests(key, kinds, operator, value)]
+        if path == "source" and sources is not None:
+            uris = (test["match"]["value"] for test in tests)
+            tests = [{"match": {"value": sources[uri]}} for uri in uris if uri in sources]
+        # Qdrant takes an empty `should` to hold for every point, and an empty `has_id` for none.
+        tests = [{"key": path, **test} for test in tests] or [{"has_id": []}]
         clause = "must_not" if operator == "!=" else "must"
         clauses.setdefault(clause, []).append(tests[0] if len(tests) == 1 else {"should": tests})
     return clauses
 
 
-def payload_schemas(fields: FieldKinds) -> dict[str, str]:
-    """Qdrant's type for each payload path that a filter can name."""
-    return {
-        path: _SCHEMAS["number" if "number" in kinds else kinds[0]]
-        for path, kinds in _keys(fields).values()
-    }
+def payload_schemas(fields: FieldKinds) -> Mapping[str, str | None]:
+    """The type of Qdrant index for each payload path that a filter can name.
+
+    A path has one index at most. It is None if no type covers all of the path's kinds.
+
+    >>> schemas = payload_schemas({"price": ["integer", "number"], "code": ["integer", "text"]})
+    >>> schemas["metadata.price"], schemas["metadata.code"]
+    ('float', None)
+    """
+    schemas: dict[str, str | None] = dict.fromkeys(_OWN_KEYS, "keyword")
+    for path, kinds in _keys(fields).values():
+        first, *others = _compared_as(kinds)
+        schemas[path] = None if others else _SCHEMAS[first]
+    return schemas
+
+
+def _compared_as(kinds: list[FieldKind]) -> list[FieldKind]:
+    """Integers in a column that also has fractions are numbers like the rest."""
+    return [kind for kind in kinds if kind != "integer" or "number" not in kinds]
 
 
 def _keys(fields: FieldKinds) -> dict[str, tuple[str, list[FieldKind]]]:
     """The payload path and the kinds of each key. A table's own `source` column hides ours."""
-    keys: dict[str, tuple[str, list[FieldKind]]] = {
-        name: (name, ["text"]) for name in ("label", "source")
-    }
+    keys: dict[str, tuple[str, list[FieldKind]]] = {name: (name, ["text"]) for name in _OWN_KEYS}
     for key, kinds in fields.items():
         path = f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
         keys[path if key == "label" else key] = path, kinds
@@ -110,39 +134,25 @@ def _split(condition: str) -> tuple[str, str, list[Any], str | None]:
 
 def _tests(key: str, kinds: list[FieldKind], operator: str, value: Any) -> list[Filter]:
     text = value.isoformat() if isinstance(value, date) else str(value)
-    tests = []
-    for kind in kinds:
+    tests: dict[FieldKind, list[Filter]] = {}
+    for kind in _compared_as(kinds):
         try:
-            tests += (
-                _text_tests(operator, value) if kind == "text" else [_test(kind, operator, text)]
-            )
+            if kind == "text":
+                tests[kind] = _text_tests(operator, value)
+            elif kind == "boolean":
+                tests[kind] = _boolean_tests(operator, text)
+            elif kind == "date":
+                tests[kind] = _date_tests(_bounds(operator, text), text)
+            else:
+                bounds = _number_bounds(operator, text)
+                tests[kind] = (_integer_tests if kind == "integer" else _float_tests)(bounds)
         except UsageError:
             raise
-        except (ValueError, KeyError, OverflowError):
+        except (ValueError, KeyError, ArithmeticError):
             continue
     if not tests:
         raise UsageError(f"Cannot test {key} {operator} {text!r}: it holds {_EXAMPLES[kinds[0]]}.")
-    return tests
-
-
-def _test(kind: FieldKind, operator: str, text: str) -> Filter:
-    bound = _BOUNDS.get(operator)
-    if kind == "boolean":
-        if bound:
-            raise ValueError
-        return {"match": {"value": BOOLEANS[text.lower()]}}
-    # A range holds floats, which cannot tell large integers apart.
-    if kind == "integer" and not bound and re.fullmatch(r"-?\d+", text) and abs(int(text)) < 2**63:
-        return {"match": {"value": int(text)}}
-    low, dots, high = text.partition("..")
-    ends = {bound: text} if bound else {"gte": low, "lte": high if dots else low}
-    limit = _date_limit if kind == "date" else _number_limit
-    limits = dict(limit(side, end.strip()) for side, end in ends.items() if end.strip())
-    if not limits:
-        raise ValueError
-    if len(limits) == 2 and _descends(kind, low, high or low):
-        raise UsageError(f"The range {text} is empty. Write its low end first.")
-    return {"range": limits}
+    return [test for of_kind in tests.values() for test in of_kind]
 
 
 def _text_tests(operator: str, value: Any) -> list[Filter]:
@@ -155,18 +165,82 @@ def _text_tests(operator: str, value: Any) -> list[Filter]:
     return [{"match": {"value": form}} for form in sorted(forms)]
 
 
-def _descends(kind: FieldKind, low: str, high: str) -> bool:
-    return low.strip()[:10] > high.strip()[:10] if kind == "date" else float(low) > float(high)
-
-
-def _number_limit(side: str, text: str) -> tuple[str, float | str]:
-    if not math.isfinite(number := float(text)):
+def _boolean_tests(operator: str, text: str) -> list[Filter]:
+    if operator in _BOUNDS:
         raise ValueError
-    return side, number
+    return [{"match": {"value": BOOLEANS[text.lower()]}}]
 
 
-def _date_limit(side: str, text: str) -> tuple[str, float | str]:
+def _bounds(operator: str, text: str) -> dict[str, str]:
+    """The ends of a comparison, a range or a single value, under Qdrant's names for them."""
+    low, dots, high = text.partition("..")
+    side = _BOUNDS.get(operator)
+    ends = {side: text} if side else {"gte": low, "lte": high if dots else low}
+    if not (bounds := {side: end.strip() for side, end in ends.items() if end.strip()}):
+        raise ValueError
+    return bounds
+
+
+def _number_bounds(operator: str, text: str) -> dict[str, Decimal]:
+    bounds = {side: Decimal(end) for side, end in _bounds(operator, text).items()}
+    if not all(map(math.isfinite, bounds.values())):
+        raise ValueError
+    if len(bounds) == 2 and bounds["gte"] > bounds["lte"]:
+        raise _empty_range(text)
+    return bounds
+
+
+def _float_tests(bounds: dict[str, Decimal]) -> list[Filter]:
+    return [{"range": {side: float(end) for side, end in bounds.items()}}]
+
+
+def _integer_tests(bounds: dict[str, Decimal]) -> list[Filter]:
+    """Test for the integers within the bounds, without letting Qdrant round anything.
+
+    Before 1.18.1 a server cuts the fraction off a bound, so `>=2.5` is sent as `>=3`.
+    """
+    low, high = _LEAST, _GREATEST
+    for side, end in bounds.items():
+        if side in ("gt", "gte"):
+            low = max(low, math.floor(end) + 1 if side == "gt" else math.ceil(end))
+        else:
+            high = min(high, math.ceil(end) - 1 if side == "lt" else math.floor(end))
+    if low >= high:
+        return [{"match": {"value": low}}] if low == high else []
+
+    # Qdrant holds a range's ends as floats, which cannot tell large integers apart. So a large end
+    # moves inwards to the next float, and the integers that it passes, 1,537 at most, are listed.
+    limits: dict[str, float] = {}
+    listed: set[int] = set()
+    if low > _LEAST:
+        limits["gte"] = float(low)
+        if abs(low) >= _EXACT_FLOATS:
+            limits["gte"] = math.nextafter(low, math.inf)
+            listed.update(range(low, min(high + 1, int(limits["gte"]))))
+    if high < _GREATEST or not limits:
+        limits["lte"] = float(high)
+        if abs(high) >= _EXACT_FLOATS and high < _GREATEST:
+            limits["lte"] = math.nextafter(high, -math.inf)
+            listed.update(range(max(low, int(limits["lte"]) + 1), high + 1))
+    tests: list[Filter] = [{"match": {"any": sorted(listed)}}] if listed else []
+    if max(low, limits.get("gte", low)) <= min(high, limits.get("lte", high)):
+        tests.append({"range": limits})
+    return tests
+
+
+def _date_tests(bounds: dict[str, str], text: str) -> list[Filter]:
+    limits = dict(_date_limit(side, end) for side, end in bounds.items())
+    if len(bounds) == 2 and bounds["gte"][:10] > bounds["lte"][:10]:
+        raise _empty_range(text)
+    return [{"range": limits}]
+
+
+def _date_limit(side: str, text: str) -> tuple[str, str]:
     moment = datetime.fromisoformat(text)
     if len(text) <= len("2024-05-31") and side in ("lte", "gt"):  # A bare date is the whole day.
         side, moment = {"lte": "lt", "gt": "gte"}[side], moment + timedelta(days=1)
     return side, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
+
+
+def _empty_range(text: str) -> UsageError:
+    return UsageError(f"The range {text} is empty. Write its low end first.")
