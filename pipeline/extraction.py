@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..core.files import content_stamp, read_many
 from ..core.pixels import Pixels
 from ..descriptors.learned.column import Column
 from ..store import open_store
-from ..store.base import Payload, Store
+from ..store.base import Fence, Payload, Store
 from ..store.catalog import Settings
 from ..store.collection import Encoding
 from .changes import Change
@@ -35,6 +35,8 @@ class Job:
     encodings: Sequence[Encoding] = ()
     push_to: str | None = None
     """A server's address. Without one, vectors return to the client."""
+    fence: Fence | None = None
+    """The lease under which workers write to that server."""
     deadline: float = field(default_factory=read_deadline)
 
 
@@ -113,7 +115,8 @@ def extract(job: Job, changes: Sequence[Change]) -> Outcome:
             outcome.added += max(0, tiles - change.stored_tiles)
             outcome.surplus += (tile_key(change.key, n) for n in range(tiles, change.stored_tiles))
     if job.push_to:
-        outcome.write_to(worker_store(job.push_to, os.environ.get("QDRANT_API_KEY")), job)
+        store = worker_store(job.push_to, os.environ.get("QDRANT_API_KEY"), job.fence)
+        outcome.write_to(store, job)
     return outcome
 
 
@@ -155,10 +158,10 @@ def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Ite
             skipped.append(Skipped(change, str(error), bad_content=True))
 
 
-@cache
-def worker_store(address: str, _api_key: str | None) -> Store:
-    """One connection per worker process, and a new one when the key changes."""
-    return open_store(address)
+@lru_cache(maxsize=8)
+def worker_store(address: str, _api_key: str | None, fence: Fence | None = None) -> Store:
+    """One connection per worker process and run, and a new one when the key changes."""
+    return open_store(address, fence)
 
 
 def _tiles(change: Change, payload: Payload, tiles: list[tuple[Region, Pixels]]) -> list[Picture]:

@@ -100,7 +100,7 @@ def index_images(
             raise UsageError("Shards and replicas need a Qdrant server, not an embedded store.")
         if not named:
             require_catalog(opened, name)
-        with recorded_run(opened, name, summary, replicas or 1) as check_lease:
+        with recorded_run(opened, name, summary, replicas) as check_lease:
             if export:
                 restore(export, opened, name, request, bar, check_lease, summary)
             else:

@@ -17,7 +17,7 @@ from .summary import IncompleteRunError, Summary
 
 @contextmanager
 def recorded_run(
-    store: Store, name: str, summary: Summary, replicas: int = 1
+    store: Store, name: str, summary: Summary, replicas: int | None = None
 ) -> Iterator[Callable[[], None]]:
     """Be the index's only writer, and leave word of how it went for `lookalike info`."""
     require_valid_name(name)

@@ -193,7 +193,8 @@ class Sync:
     def _describe(
         self, plan: Plan, target: Target, encodings: list[Encoding], skipped: Spool[Skipped]
     ) -> None:
-        job = Job(target.settings, encodings, self.store.address if self.store.shared else None)
+        push_to = self.store.address if self.store.shared else None
+        job = Job(target.settings, encodings, push_to, self.store.fence)
         for batch, outcome in self.workers.run(
             "Indexing", extract, job, plan.changes, len(plan.changes)
         ):

@@ -32,12 +32,23 @@ MOST_VALUES = 100_000
 
 @dataclass(frozen=True)
 class Layout:
-    """How Qdrant keeps a collection. It changes speed and memory, not the distances reported."""
+    """How Qdrant keeps a collection. It changes speed and memory, not the distances reported.
 
-    shards: int = 1
-    replicas: int = 1
+    Shards or replicas left at None are as the server is configured.
+    """
+
+    shards: int | None = None
+    replicas: int | None = None
     on_disk: bool = False
     quantize: bool = False
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Names one lease on an index. A server refuses writes made under it once the lease is over."""
+
+    index: str
+    token: str
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,9 @@ class Store(ABC):
 
     address: str
     """An absolute folder or a URL. It never holds a secret."""
+
+    fence: Fence | None = None
+    """The lease that a server's store writes under, for workers to pass to `open_store`."""
 
     @abstractmethod
     def collections(self) -> list[str]:
@@ -146,8 +160,11 @@ class Store(ABC):
         """Count the points with each value of a text key that `index_fields` has been given."""
 
     @abstractmethod
-    def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
-        """Make filters on these payload paths quick. A schema is one of Qdrant's type names."""
+    def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
+        """Make filters on these payload paths quick. A schema is one of Qdrant's type names.
+
+        An index of another type is replaced, or dropped if the schema is None.
+        """
 
     @abstractmethod
     def wants_graph(self, collection: str) -> bool:
@@ -159,7 +176,14 @@ class Store(ABC):
 
     @abstractmethod
     def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
-        """Wait to become an index's only writer. Calling the value raises if that has ended."""
+        """Wait to become an index's only writer. Calling the value raises if that has ended.
+
+        Until it is released, the store writes only to that index's collections and to documents,
+        and every write fails once another writer has taken over.
+        """
+
+    def replicate(self, collection: str, replicas: int) -> None:  # noqa: B027
+        """Give a collection at least this many replicas, as far as there are nodes for them."""
 
     @abstractmethod
     def close(self) -> None:

@@ -17,10 +17,12 @@ CATALOG = "lookalike.catalog"
 _PIECE = 4 << 20
 
 
-def prepare_documents(store: Store, replicas: int = 1) -> None:
-    """Create the collection, unless it exists."""
+def prepare_documents(store: Store, replicas: int | None = None) -> None:
+    """Create the collection, unless it exists, and give it at least `replicas` replicas."""
     if CATALOG not in store.collections():
-        store.create(CATALOG, 1, [Space("none", "euclid")], Layout(replicas=replicas))
+        store.create(CATALOG, 1, [Space("none", "euclid")], Layout(shards=1, replicas=replicas))
+    elif replicas:
+        store.replicate(CATALOG, replicas)
 
 
 def read_document(store: Store, name: str) -> Any:

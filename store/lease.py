@@ -1,102 +1,110 @@
-"""One writer at a time on a server, which has no locks."""
+"""One writer at a time on a server, which has no locks.
 
-import json
+A claim in the catalog tells other runs to wait, until it expires. What keeps a run from writing
+after that is in `fencing.py`, so a wrong clock can end a run early but cannot corrupt an index.
+"""
+
 import logging
-import os
 import random
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from secrets import token_hex
+from typing import Self
 
 from ..core.errors import StoreError
-from .base import Store
+from . import fencing
+from .base import Fence, Store
 from .documents import CATALOG, erase_document, prepare_documents, read_document, write_document
+from .nodes import Nodes
+from .retries import seconds_from
 
 log = logging.getLogger("lookalike")
 
 
-class _Claim:
-    """A contender writes its claim and then looks for others, so two never both find none."""
+class Lease:
+    """Renewed by a thread. Its claim expires `LOOKALIKE_LEASE_SECONDS` after a crash."""
 
-    def __init__(self, store: Store, index: str) -> None:
-        self.store, self.index = store, index
-        self.seconds = float(os.environ.get("LOOKALIKE_LEASE_SECONDS", 30))
-        self.name = f"{index}/lease/{uuid.uuid4()}"
-        self.expires = 0.0
-        self.lost = False
-        self.lock = threading.RLock()
+    def __init__(
+        self, index: str, nodes: Nodes, store_under: Callable[[Fence | None], Store]
+    ) -> None:
+        self.fence = Fence(index, token_hex(12))
+        self._nodes = nodes
+        self._store, self._fenced_store = store_under(None), store_under(self.fence)
+        self._claim = f"{index}/lease/{self.fence.token}"
+        self._seconds = seconds_from("LOOKALIKE_LEASE_SECONDS", 30)
+        self._expires = 0.0
+        self._lost: fencing.LeaseLostError | None = None
+        self._released = threading.Event()
 
-    def stake(self) -> bool:
-        """Write or renew the claim, and return whether it is the only live one."""
-        expires = time.time() + self.seconds
-        write_document(self.store, self.name, expires, {"lease": self.index})
-        self.expires = expires
-        return not self.contested()
+    def __enter__(self) -> Self:
+        prepare_documents(self._store)
+        self._store.index_fields(CATALOG, {"lease": "keyword"})
+        try:
+            if not self._try_to_take():
+                log.warning(f"Waiting for another run on the index {self.fence.index!r} to end.")
+                while not self._try_to_take():
+                    time.sleep(random.uniform(0.2, 1))
+        except BaseException:
+            self.__exit__()
+            raise
+        threading.Thread(target=self._keep_renewing, name="lookalike-lease", daemon=True).start()
+        return self
 
-    def contested(self) -> bool:
-        claims = {"must": [{"key": "lease", "match": {"value": self.index}}]}
-        for points in self.store.scan(CATALOG, fields=True, where=claims):
-            for payload in points.payloads:
-                if payload["name"] == self.name:
-                    continue
-                if json.loads(payload["json"]) > time.time():
-                    return True
-                erase_document(self.store, payload["name"])
-        return False
-
-    def renew(self) -> None:
-        with self.lock:
-            # Whoever takes over erases the claims that have expired. One that is still there
-            # outlived an outage during which nobody else could write either.
-            if time.time() > self.expires and not self._stands():
-                self.lost = True
-            if not self.lost:
-                lapsed = time.time() > self.expires
-                self.lost = not self.stake() and lapsed
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        if self._expires:
+            with suppress(StoreError):
+                self._withdraw()
 
     def check(self) -> None:
-        if time.time() > self.expires:
-            self.renew()
-        if self.lost:
-            raise StoreError(
-                f"Another run took over the index {self.index!r} while this one was out of touch "
-                "with the server. Run again to resume."
-            )
+        """Raise if another run has taken over, so that no more work is done in vain."""
+        if self._lost:
+            raise self._lost
+        if time.time() > self._expires:
+            self._write_claim(self._fenced_store)
 
-    def _stands(self) -> bool:
-        return read_document(self.store, self.name) is not None
+    def _try_to_take(self) -> bool:
+        """Write a claim and then look for others, so that two runs never both find none."""
+        if self._contested():
+            return False
+        self._write_claim(self._store)
+        self._nodes(partial(fencing.create_aliases, fence=self.fence, collections=[CATALOG]))
+        with suppress(fencing.LeaseLostError):
+            if not self._contested():
+                self._nodes(partial(fencing.revoke_others, fence=self.fence))
+                for name, expires in self._other_claims().items():
+                    if expires < time.time():
+                        erase_document(self._store, name)
+                return True
+        self._withdraw()
+        return False
 
+    def _keep_renewing(self) -> None:
+        while not (self._lost or self._released.wait(self._seconds / 6)):
+            try:
+                self._write_claim(self._fenced_store)
+            except fencing.LeaseLostError as error:
+                self._lost = error
+            except StoreError:
+                continue  # The run's own requests report an outage, if it lasts.
 
-@contextmanager
-def expiring_lease(store: Store, index: str) -> Iterator[Callable[[], None]]:
-    """Hold a lease that a thread renews, and that lapses `LOOKALIKE_LEASE_SECONDS` after a crash.
+    def _write_claim(self, store: Store) -> None:
+        self._expires = time.time() + self._seconds
+        write_document(store, self._claim, self._expires, {"lease": self.fence.index})
 
-    The writers' clocks have to agree to within a fraction of that time.
-    """
-    prepare_documents(store)
-    store.index_fields(CATALOG, {"lease": "keyword"})
-    claim = _Claim(store, index)
-    done = threading.Event()
+    def _withdraw(self) -> None:
+        self._nodes(partial(fencing.revoke, fence=self.fence))
+        erase_document(self._store, self._claim)
 
-    def keep_renewing() -> None:
-        while not done.wait(claim.seconds / 6):
-            with suppress(StoreError), claim.lock:
-                if not done.is_set():
-                    claim.renew()
+    def _contested(self) -> bool:
+        return any(expires > time.time() for expires in self._other_claims().values())
 
-    try:
-        told = False
-        while claim.contested() or not claim.stake():
-            erase_document(store, claim.name)
-            if not told:
-                log.warning(f"Waiting for another run on the index {index!r} to end.")
-                told = True
-            time.sleep(random.uniform(0.2, 1))
-        threading.Thread(target=keep_renewing, name="lookalike-lease", daemon=True).start()
-        yield claim.check
-    finally:
-        done.set()
-        with suppress(StoreError), claim.lock:
-            erase_document(store, claim.name)
+    def _other_claims(self) -> dict[str, float]:
+        """When each of the other claims on the index expires."""
+        claims = {"must": [{"key": "lease", "match": {"value": self.fence.index}}]}
+        pages = self._store.scan(CATALOG, fields=["name"], where=claims)
+        names = {payload["name"] for page in pages for payload in page.payloads} - {self._claim}
+        return {name: read_document(self._store, name) or 0 for name in names}

@@ -1,22 +1,28 @@
-"""A Qdrant server, over REST."""
+"""A Qdrant server or cluster, over REST."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
-import httpx
 from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import UnexpectedResponse
 
 from ..core.arrays import Floats
-from ..core.errors import StoreError, UsageError
+from ..core.errors import StoreError
 from ..core.spaces import Space
-from . import base
-from .base import Fields, Filter, Layout, Payload, Points, Store
-from .lease import expiring_lease
-from .retries import Retries, WaitTimeoutError
+from . import base, fencing
+from .base import Fence, Fields, Filter, Layout, Payload, Points, Store
+from .catalog import collection_prefix
+from .documents import CATALOG
+from .lease import Lease
+from .nodes import Nodes
+from .replicas import add_replicas
+from .retries import WaitTimeoutError
+
+INDEXED_COLUMNS = 16
+"""How many metadata columns get a payload index, on a server that can filter without one."""
 
 _METRICS = {"euclid": models.Distance.EUCLID, "manhattan": models.Distance.MANHATTAN}
 
@@ -26,54 +32,39 @@ _FLOAT_BYTES = 24
 
 
 class ServerStore(Store):
-    """Reads its key from `QDRANT_API_KEY`, in each process, so that no key ever travels."""
+    """Every request is safe to repeat, on the same node or another."""
 
     shared = True
 
-    def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        if "@" in parts.netloc or parts.query:
-            raise UsageError("Leave credentials out of the store's URL, and set QDRANT_API_KEY.")
-        key = os.environ.get("QDRANT_API_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError("QDRANT_API_KEY holds characters that an HTTP header cannot carry.")
-        self.address = url.rstrip("/")
-        self._retry = Retries(self.address, key)
-        # On a connection that is kept open, Qdrant's answers stall for 40 ms. A new one costs far
-        # less than that, unless it needs a TLS handshake.
-        kept_open = 32 if parts.scheme == "https" else 0
-        try:
-            self._client = QdrantClient(
-                url=self.address,
-                headers={"api-key": key} if key else None,
-                timeout=int(os.environ.get("LOOKALIKE_TIMEOUT_SECONDS", 60)),
-                check_compatibility=False,
-                # Skips a search of every vector for texts that the client should embed.
-                cloud_inference=True,
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=kept_open),
-            )
-        except ValueError as error:
-            raise UsageError(f"The store's URL is not valid: {error}") from None
+    def __init__(self, address: str, fence: Fence | None = None) -> None:
+        # Workers start at random nodes, so that no one node has to parse all of their vectors.
+        self._nodes = Nodes(address, shuffle=fence is not None)
+        self.address, self.fence = self._nodes.address, fence
 
     def collections(self) -> list[str]:
-        return sorted(each.name for each in self._retry(self._client.get_collections).collections)
+        return sorted(each.name for each in self._nodes(QdrantClient.get_collections).collections)
 
     def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
-        request = partial(
-            self._client.create_collection,
-            collection,
-            vectors_config={space.name: _vector_params(space, size, layout) for space in spaces},
-            shard_number=layout.shards,
-            replication_factor=layout.replicas,
-        )
+        vectors = {space.name: _vector_params(space, size, layout) for space in spaces}
         try:
-            self._retry(request)
+            self._manage(
+                QdrantClient.create_collection,
+                collection,
+                vectors_config=vectors,
+                shard_number=layout.shards,
+                replication_factor=layout.replicas,
+            )
+        except fencing.LeaseLostError:
+            raise
         except StoreError:
             if collection not in self.collections():
                 raise
+        if self.fence:
+            self._nodes(partial(fencing.grant, fence=self.fence, collections=[collection]))
+            self._replicate_catalog_like([collection])
 
     def drop(self, collection: str) -> None:
-        self._retry(partial(self._client.delete_collection, collection))
+        self._manage(QdrantClient.delete_collection, collection)
 
     def upsert(
         self,
@@ -89,7 +80,7 @@ class ServerStore(Store):
                 vectors={space: matrix[part].tolist() for space, matrix in vectors.items()},
                 payloads=list(payloads[part]),
             )
-            self._write(self._client.upsert, collection, batch)
+            self._write(QdrantClient.upsert, collection, batch)
 
     def update_payloads(self, collection: str, changes: Mapping[str, Payload]) -> None:
         operations = [
@@ -97,17 +88,17 @@ class ServerStore(Store):
             for key, payload in changes.items()
         ]
         for part in _requests([len(str(payload)) for payload in changes.values()]):
-            self._write(self._client.batch_update_points, collection, operations[part])
+            self._write(QdrantClient.batch_update_points, collection, operations[part])
 
     def delete(self, collection: str, keys: Sequence[str]) -> None:
         for part in _requests([40] * len(keys)):
-            self._write(self._client.delete, collection, list(keys[part]))
+            self._write(QdrantClient.delete, collection, list(keys[part]))
 
     def fetch(
         self, collection: str, keys: Sequence[str], space: str | None = None, fields: Fields = False
     ) -> Points:
-        request = partial(self._client.retrieve, collection, keys, fields, _vectors(space))
-        return Points.from_records(self._retry(request) if keys else [], space, fields)
+        request = (QdrantClient.retrieve, collection, keys, fields, _vectors(space))
+        return Points.from_records(self._read(*request) if keys else [], space, fields)
 
     def page(
         self,
@@ -118,15 +109,14 @@ class ServerStore(Store):
         fields: Fields = False,
         where: Filter | None = None,
     ) -> tuple[Points, str | None]:
-        records, following = self._retry(
-            lambda: self._client.scroll(
-                collection,
-                _filter(where),
-                limit,
-                offset=start,
-                with_payload=fields,
-                with_vectors=_vectors(space),
-            )
+        records, following = self._read(
+            QdrantClient.scroll,
+            collection,
+            _filter(where),
+            limit,
+            offset=start,
+            with_payload=fields,
+            with_vectors=_vectors(space),
         )
         return Points.from_records(records, space, fields), str(following) if following else None
 
@@ -154,21 +144,27 @@ class ServerStore(Store):
             ),
         )
         requests = [request(query=query) for query in queries.tolist()]
-        answers = self._retry(partial(self._client.query_batch_points, collection, requests))
+        answers = self._read(QdrantClient.query_batch_points, collection, requests)
         return [Points.from_records(answer.points, None, False) for answer in answers]
 
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
-        return self._retry(lambda: self._client.count(collection, _filter(where), exact)).count
+        return self._read(QdrantClient.count, collection, _filter(where), exact).count
 
     def count_values(self, collection: str, key: str) -> dict[str, int]:
-        request = partial(self._client.facet, collection, key, limit=base.MOST_VALUES, exact=True)
-        return {str(hit.value): hit.count for hit in self._retry(request).hits if hit.count}
+        facets = self._read(QdrantClient.facet, collection, key, limit=base.MOST_VALUES, exact=True)
+        return {str(hit.value): hit.count for hit in facets.hits if hit.count}
 
-    def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
-        indexed = self._retry(partial(self._client.get_collection, collection)).payload_schema
-        for path in schemas.keys() - indexed.keys():
-            schema = models.PayloadSchemaType(schemas[path])
-            self._write(self._client.create_payload_index, collection, path, schema)
+    def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
+        info = self._info(collection)
+        present = {path: index.data_type.value for path, index in info.payload_schema.items()}
+        wanted = _choose_indexes(present, schemas, info.config.strict_mode_config)
+        for path, schema in present.items():
+            if wanted.get(path) != schema:
+                self._write(QdrantClient.delete_payload_index, collection, path)
+        for path, schema in wanted.items():
+            if present.get(path) != schema:
+                kind = models.PayloadSchemaType(schema)
+                self._write(QdrantClient.create_payload_index, collection, path, kind)
 
     def wants_graph(self, collection: str) -> bool:
         return False
@@ -176,20 +172,98 @@ class ServerStore(Store):
     def build_graph(self, collection: str) -> None:
         """A server builds its graphs by itself, in the background."""
 
-    def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
-        return expiring_lease(self, name)
+    @contextmanager
+    def lease(self, name: str) -> Iterator[Callable[[], None]]:
+        self._nodes.forbid_stale_reads()
+        with Lease(name, self._nodes, self._under) as lease:
+            prefix = collection_prefix(name)
+            ours = [each for each in self.collections() if each.startswith(prefix)]
+            self._nodes(partial(fencing.grant, fence=lease.fence, collections=ours))
+            self.fence = lease.fence
+            try:
+                self._replicate_catalog_like(ours)
+                yield lease.check
+            finally:
+                self.fence = None
+
+    def replicate(self, collection: str, replicas: int) -> None:
+        add_replicas(self._nodes, collection, replicas)
 
     def close(self) -> None:
-        self._client.close()
+        self._nodes.close()
 
-    def _write(self, method: Callable[..., Any], *arguments: Any) -> None:
-        def request() -> None:
-            answer = method(*arguments, wait=True)
+    def _under(self, fence: Fence | None) -> Store:
+        """The same store and connections, writing under another lease or none."""
+        store = copy(self)
+        store.fence = fence
+        return store
+
+    def _info(self, collection: str) -> models.CollectionInfo:
+        return self._nodes(lambda client: client.get_collection(collection))
+
+    def _replicate_catalog_like(self, collections: Sequence[str]) -> None:
+        """Every search reads the catalog, so it needs as many replicas as any index has."""
+        factors = (self._info(each).config.params.replication_factor or 1 for each in collections)
+        self.replicate(CATALOG, max(factors, default=1))
+
+    def _read(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        timeout = self._nodes.server_timeout
+        return self._nodes(lambda client: method(client, *arguments, timeout=timeout, **options))
+
+    def _manage(self, method: Callable[..., Any], collection: str, **options: Any) -> None:
+        """Create or drop a collection. That cannot go through an alias, so it checks first."""
+        fence = self.fence
+
+        def request(client: QdrantClient) -> None:
+            if fence:
+                fencing.require(client, fence)
+            method(client, collection, timeout=self._nodes.server_timeout, **options)
+
+        self._nodes(request)
+
+    def _write(self, method: Callable[..., Any], collection: str, *arguments: Any) -> None:
+        """Change points or payload indexes, and wait until every active replica has the change.
+
+        No timeout is sent: the server then waits as long as the client does, and 1.16 refuses one.
+        """
+        fence = self.fence
+        target = fencing.alias(fence, collection) if fence else collection
+
+        def request(client: QdrantClient) -> None:
+            try:
+                answer = method(client, target, *arguments, wait=True)
+            except UnexpectedResponse as error:
+                if not (fence and error.status_code == 404):
+                    raise
+                # Either the alias has been revoked, or this node had not yet heard of it.
+                fencing.require(client, fence)
+                answer = method(client, target, *arguments, wait=True)
             for result in answer if isinstance(answer, list) else [answer]:
                 if result.status != models.UpdateStatus.COMPLETED:
                     raise WaitTimeoutError
 
-        self._retry(request)
+        self._nodes(request)
+
+
+def _choose_indexes(
+    present: Mapping[str, str],
+    schemas: Mapping[str, str | None],
+    strict: models.StrictModeConfigOutput | None,
+) -> dict[str, str]:
+    """The payload indexes that a collection should have.
+
+    Each one slows every write, so only the first few metadata columns get one, unless strict mode
+    forbids filters without. Any other column that has an index keeps it.
+    """
+    strict = strict if strict and strict.enabled else models.StrictModeConfigOutput()
+    chosen = {path: schema for path, schema in {**present, **schemas}.items() if schema}
+    columns = [path for path in schemas if path.startswith("metadata.")]
+    if strict.unindexed_filtering_retrieve is not False:
+        unwanted = set(columns[INDEXED_COLUMNS:]) - present.keys()
+        chosen = {path: schema for path, schema in chosen.items() if path not in unwanted}
+    # At the server's limit, columns give way to Lookalike's own keys, and new columns to old.
+    paths = sorted(chosen, key=lambda path: (path.startswith("metadata."), path not in present))
+    return {path: chosen[path] for path in paths[: strict.max_payload_index_count]}
 
 
 def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorParams:

@@ -27,7 +27,7 @@ def test_format_1_is_as_documented(embedded, photos):
         "settings": {
             "max_side": 512,
             "tile": 0,
-            "layout": {"shards": 1, "replicas": 1, "on_disk": False, "quantize": False},
+            "layout": {"shards": None, "replicas": None, "on_disk": False, "quantize": False},
         },
         "collections": {
             "lbp": {

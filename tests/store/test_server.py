@@ -1,7 +1,5 @@
 """A server that is overloaded, away, or asks for a key."""
 
-import time
-from contextlib import ExitStack
 from itertools import count
 
 import numpy as np
@@ -69,27 +67,6 @@ def test_a_key_in_the_url_is_refused_without_repeating_it(stand_in):
     with pytest.raises(UsageError) as refused:
         open_store(stand_in.url.replace("//", "//me:secret@"))
     assert "secret" not in str(refused.value)
-
-
-def test_a_writer_that_lost_its_lease_finds_out(stand_in, monkeypatch):
-    monkeypatch.setenv("LOOKALIKE_LEASE_SECONDS", "0.3")
-    monkeypatch.setenv("LOOKALIKE_RETRY_SECONDS", "0")
-    with (
-        open_store(stand_in.url) as first,
-        open_store(stand_in.url) as second,
-        ExitStack() as stack,
-    ):
-        check = stack.enter_context(first.lease("images"))
-        with monkeypatch.context() as outage:
-            outage.setattr(first, "_retry", raise_unreachable)
-            time.sleep(0.4)
-            stack.enter_context(second.lease("images"))
-        with pytest.raises(StoreError, match="took over"):
-            check()
-
-
-def raise_unreachable(_request):
-    raise StoreError("unreachable")
 
 
 def test_the_layout_reaches_the_server(stand_in, photos):
