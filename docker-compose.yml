@@ -38,6 +38,9 @@ services:
       - 127.0.0.1:6333:6333
     volumes:
       - qdrant:/qdrant/storage
+    # Qdrant keeps many files open for each segment, far more in all than the usual limit of 1,024.
+    ulimits:
+      nofile: {soft: 65535, hard: 65535}
     healthcheck:
       # The image has bash, but no curl.
       test:
@@ -55,12 +58,22 @@ services:
 
   worker:
     <<: *lookalike
-    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
-    environment: *store
+    # By default Dask would take the container's memory and divide it by the machine's cores.
+    # 0.9 is a fraction of the container's limit. The rest is for the nanny, which can then
+    # restart a worker, and say why, before the kernel kills it.
+    command: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --memory-limit=0.9, --no-dashboard]
+    environment:
+      <<: *store
+      # A worker holds no results that it could spill, so one that paused would never resume.
+      DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE: "False"
+      DASK_DISTRIBUTED__WORKER__MEMORY__SPILL: "False"
     volumes: [*images]
     depends_on: [scheduler]
     deploy:
       replicas: 2
+      resources:
+        limits:
+          memory: ${WORKER_MEMORY:-4g}
 
   reindexer:
     <<: *lookalike

@@ -1,54 +1,75 @@
-"""Making sure, before any work, that a cluster's workers can do it."""
+"""Making sure that a worker of a shared cluster can do the work, before it does any.
 
-import asyncio
+The checks are part of each worker's first task, so a worker that joins late meets them too.
+"""
+
 import os
-from collections.abc import Sequence
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from ..core.errors import LookalikeError, ReadError
 from ..core.files import read_many
 from .cluster import ClusterError
 from .extraction import Job, worker_store
 
-if TYPE_CHECKING:
-    from distributed import Client
+
+@dataclass(frozen=True)
+class Unfit:
+    """Why a worker has refused a task."""
+
+    worker: str
+    problem: str | None
+    unreadable: dict[str, str]
+    """The example URIs that it could not read, each with the cause."""
 
 
-def check_versions(client: "Client") -> None:
-    """Refuse workers that have another Lookalike, or none."""
+def with_version_check(perform: Callable[..., bytes]) -> Callable[..., bytes]:
+    """Wrap a task, so that a worker with another Lookalike, or none, answers with a message."""
+    ours, pickled = version("lookalike"), pickle.dumps(perform)
 
     # Nested, so that it is sent whole and runs on a worker that cannot import this module.
-    def installed() -> str:
+    def checked(*arguments: object) -> bytes:
         from importlib.metadata import distributions
 
-        return next((found.version for found in distributions(name="lookalike")), "none")
+        from distributed import get_worker
 
-    ours = version("lookalike")
-    for worker, theirs in client.run(installed).items():  # pyright: ignore
-        if theirs != ours:
-            has = "does not have Lookalike" if theirs == "none" else f"has Lookalike {theirs}"
-            raise ClusterError(
-                f"The worker {worker} {has}. Install version {ours} on every worker."
-            )
+        theirs = next((found.version for found in distributions(name="lookalike")), None)
+        if theirs == ours:
+            return pickle.loads(pickled)(*arguments)
+        has = f"has Lookalike {theirs}" if theirs else "does not have Lookalike"
+        return pickle.dumps(
+            f"The worker {get_worker().address} {has}. Install version {ours} on every worker."
+        )
 
-
-def check_access(client: "Client", job: Job, examples: Sequence[str]) -> None:
-    """Refuse workers that lack a descriptor, or cannot see the store or an image that we can."""
-    answers = client.run(_problems, job, examples)
-    for worker, (problem, unreadable) in answers.items():  # pyright: ignore
-        if problem:
-            raise ClusterError(f"The worker {worker} cannot do this work. {problem}")
-        for uri in unreadable.keys() - _unreadable(job, list(unreadable)).keys():
-            raise ClusterError(
-                f"The worker {worker} cannot read {uri}: {unreadable[uri]}. Workers need the "
-                "files at the same path, or the same credentials for an object store."
-            )
+    return checked
 
 
-async def _problems(job: Job, examples: Sequence[str]) -> tuple[str | None, dict[str, str]]:
-    # `Client.run` calls it on the worker's event loop, which must go on answering the scheduler.
-    return await asyncio.to_thread(lambda: (_job_problem(job), _unreadable(job, examples)))
+def check_worker(job: Job, examples: Sequence[str]) -> Unfit | None:
+    """On a worker: find a missing descriptor, or a store or an image that it cannot see."""
+    from distributed import get_worker
+
+    problem, unreadable = _job_problem(job), _unreadable(job, examples)
+    return Unfit(get_worker().address, problem, unreadable) if problem or unreadable else None
+
+
+def refuse(reply: Unfit | str, job: Job) -> set[str]:
+    """On the client: raise the error that a worker's refusal stands for.
+
+    If the worker only failed to read examples that the client cannot read either, it is not at
+    fault, and those examples are returned instead.
+    """
+    if isinstance(reply, str):
+        raise ClusterError(reply)
+    if reply.problem:
+        raise ClusterError(f"The worker {reply.worker} cannot do this work. {reply.problem}")
+    for uri in reply.unreadable.keys() - _unreadable(job, list(reply.unreadable)).keys():
+        raise ClusterError(
+            f"The worker {reply.worker} cannot read {uri}: {reply.unreadable[uri]}. Workers need "
+            "the files at the same path, or the same credentials for an object store."
+        )
+    return set(reply.unreadable)
 
 
 def _job_problem(job: Job) -> str | None:

@@ -5,7 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,24 @@ _LOCAL_CONFIG = {
 
 class ClusterError(LookalikeError):
     """The Dask cluster is unreachable, or its workers cannot do the work."""
+
+
+def retry_seconds() -> float:
+    """How long to wait for a scheduler that does not answer, or for workers that have paused."""
+    return _seconds("LOOKALIKE_RETRY_SECONDS", 30)
+
+
+def worker_wait_seconds() -> float:
+    """How long to wait for a cluster that has no worker. A batch system may queue for hours."""
+    return _seconds("LOOKALIKE_WORKER_WAIT_SECONDS", 6 * 3600)
+
+
+def _seconds(variable: str, default: float) -> float:
+    text = os.environ.get(variable) or default
+    with suppress(ValueError):
+        if (seconds := float(text)) >= 0:
+            return seconds
+    raise UsageError(f"{variable} must be a number of seconds, not {text!r}.")
 
 
 @dataclass(frozen=True)
@@ -146,7 +164,7 @@ def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Cl
 def _scheduler_client(address: str) -> Iterator["Client"]:
     from distributed import Client
 
-    timeout = float(os.environ.get("LOOKALIKE_RETRY_SECONDS", 30))
+    timeout = retry_seconds()
     try:
         client = Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,8 +1,10 @@
 """The deployment files, and their commands run as local processes."""
 
 import json
+import logging
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -14,6 +16,11 @@ import kubernetes_validate
 import psutil
 import pytest
 import yaml
+from dask.config import collect_env, get
+from dask.utils import parse_bytes
+from distributed import system
+from distributed.cli import dask_worker
+from distributed.worker_memory import parse_memory_limit
 
 from support.command import wait_until
 from support.pictures import save_picture
@@ -53,6 +60,50 @@ def test_manifests_fit_the_schemas_of_kubernetes(manifest):
         ]
     for document in documents:
         assert kubernetes_validate.validate(document, "1.33", strict=True)
+
+
+def worker_options(words):
+    """A command line of `dask worker`, as Dask itself reads it."""
+    assert words[:2] == ["dask", "worker"]
+    return dask_worker.main.make_context("worker", words[2:]).params
+
+
+def compose_worker():
+    worker = SERVICES["worker"]
+    memory = worker["deploy"]["resources"]["limits"]["memory"]
+    gibibytes = re.fullmatch(r"\$\{WORKER_MEMORY:-(\d+)g}", memory)[1]
+    return worker["command"], worker["environment"], int(gibibytes) << 30
+
+
+def kubernetes_worker():
+    (cluster,) = (manifest for manifest in MANIFESTS if manifest["kind"] == "DaskCluster")
+    (worker,) = cluster["spec"]["worker"]["spec"]["containers"]
+    environment = {each["name"]: each.get("value") for each in worker["env"]}
+    return worker["args"], environment, parse_bytes(worker["resources"]["limits"]["memory"] + "B")
+
+
+@pytest.mark.parametrize("cores", [1, 16, 128])
+@pytest.mark.parametrize("worker", [compose_worker, kubernetes_worker])
+def test_a_worker_gets_most_of_its_container_on_any_node(worker, cores, monkeypatch):
+    words, environment, container = worker()
+    options = worker_options(words)
+    monkeypatch.setattr(system, "MEMORY_LIMIT", container)
+    limit = parse_memory_limit(
+        options["memory_limit"], options["nthreads"], cores, logger=logging.getLogger()
+    )
+    assert container >= 4 << 30
+    assert 0.8 * container < limit < container - (200 << 20)  # The nanny needs some too.
+    assert get("distributed.worker.memory.pause", config=collect_env(environment)) is False
+
+
+def test_the_manual_starts_one_single_threaded_worker_for_each_core():
+    (line,) = re.findall(r"dask worker tcp.*", (ROOT / "docs/cluster.md").read_text("utf-8"))
+    options = worker_options(shlex.split(line.replace("$(nproc)", "16")))
+    assert (options["n_workers"], options["nthreads"]) == ("16", 1)
+
+
+def test_qdrant_may_open_enough_files():
+    assert min(SERVICES["qdrant"]["ulimits"]["nofile"].values()) >= 10_000
 
 
 def free_port():

@@ -30,8 +30,20 @@ spec:
       containers:
         - name: worker
           image: lookalike:0.1.0
-          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
+          # By default Dask would take the container's memory and divide it by the node's cores.
+          # 0.9 is a fraction of the container's limit. The rest is for the nanny, which can then
+          # restart a worker, and say why, before the kernel kills the container.
+          args:
+            - dask
+            - worker
+            - --name=$(DASK_WORKER_NAME)
+            - --nthreads=1
+            - --memory-limit=0.9
+            - --no-dashboard
           env:
+            # A worker holds no results that it could spill, so one that paused would never resume.
+            - {name: DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE, value: "False"}
+            - {name: DASK_DISTRIBUTED__WORKER__MEMORY__SPILL, value: "False"}
             - name: QDRANT_API_KEY
               valueFrom:
                 secretKeyRef: {name: lookalike, key: QDRANT_API_KEY}
