@@ -45,6 +45,7 @@ for command in (
     classifying.classify,
     reproducing.reproduce,
     inspecting.info,
+    indexing.check,
     inspecting.descriptors,
     indexing.manifest,
     indexing.export,

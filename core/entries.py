@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha1
-from typing import Any, Literal, Self
+from typing import Literal
 from uuid import NAMESPACE_URL
 
 Scalar = str | int | float | bool
@@ -17,7 +17,7 @@ _NAMESPACE = NAMESPACE_URL.bytes
 
 
 def point_key(*names: str) -> str:
-    """Return the UUID5 of a canonical URI, or of a source and a row's id.
+    """Return the UUID5 of some names, such as a source's id and a place within that source.
 
     It equals `str(uuid.uuid5(NAMESPACE_URL, "\\0".join(names)))`, which takes three times as long.
     """
@@ -46,19 +46,3 @@ class Entry:
     """Where a tile lies in its image."""
     stamp: str = field(default="", repr=False)
     """Changes when the image's content does."""
-
-    @classmethod
-    def from_payload(cls, key: str, payload: Mapping[str, Any], **more: Any) -> Self:
-        """Read a point's payload."""
-        uri, region = payload["uri"], payload.get("region")
-        name = payload.get("id") or uri
-        return cls(
-            key,
-            f"{name}#xywh={','.join(map(str, region))}" if region else name,
-            uri,
-            payload.get("label"),
-            payload.get("metadata") or {},
-            tuple(region) if region else None,
-            payload["stamp"],
-            **more,
-        )

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from .signed_urls import without_secrets
+
 
 class LookalikeError(Exception):
     """Base of every error that Lookalike raises on purpose."""
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class UsageError(LookalikeError, ValueError):
@@ -27,6 +32,10 @@ class MissingFileError(ReadError):
 
 class SourceError(LookalikeError):
     """A folder or table cannot be listed."""
+
+
+class MissingSourceError(SourceError):
+    """The folder or table does not exist."""
 
 
 class StoreError(LookalikeError):

@@ -3,7 +3,6 @@
 import math
 import os
 import posixpath
-import re
 import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -11,11 +10,11 @@ from functools import partial
 from hashlib import sha1
 from itertools import groupby
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 from .deadlines import DEADLINE, ahead, attempt, read_deadline, within
 from .errors import ReadError
+from .mounts import network_mounts
 from .remote import fetch, filesystem, remote_stamp
 from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
 
@@ -25,10 +24,6 @@ _HEADER_FIRST = 64_000_000
 
 # Without O_NONBLOCK, opening a FIFO waits for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-_MOUNTS = Path("/proc/self/mounts")
-_NETWORK_MOUNT = re.compile(
-    rb"^\S+ (\S+) (?:nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|9p|fuse(?:\.\S+)?) ", re.MULTILINE
-)
 _this_thread = threading.local()
 
 
@@ -52,7 +47,7 @@ def read_many(uris: Iterable[str], deadline: float) -> Iterator[bytes | ReadErro
 
     Files on local disks are read when asked for. URLs and files on network mounts are read ahead.
     """
-    mounts = _network_mounts()
+    mounts = network_mounts()
 
     def route(uri: str) -> tuple[bool, bool]:
         path = local_path(uri)
@@ -75,14 +70,24 @@ def first_bytes(uri: str, size: int) -> bytes:
     return _read_local(path, size)
 
 
-def content_stamp(data: bytes) -> str:
-    """Return the change stamp of embedded bytes."""
+def content_hash(data: bytes) -> str:
+    """Return the hash by which an image's bytes are recognised wherever they are."""
     return sha1(data, usedforsecurity=False).hexdigest()[:20]
 
 
 def local_stamp(status: os.stat_result) -> str:
-    """Return the change stamp of a local file."""
-    return f"{status.st_size}-{status.st_mtime_ns}"
+    """Return the change stamp of a local file.
+
+    Size and modification time miss two files that swap names, and an edit that restores the time.
+    The inode's number and its own time of change catch those.
+    """
+    return f"{status.st_size}-{status.st_mtime_ns};{status.st_ino}-{status.st_ctime_ns}"
+
+
+def stamped_size(stamp: str) -> int | None:
+    """Return the size with which a file's change stamp begins, local or remote, if it has one."""
+    size = stamp.partition("-")[0]
+    return int(size) if size.isdecimal() and size != stamp else None
 
 
 def file_stamp(uri: str) -> str:
@@ -127,16 +132,6 @@ def _read_local(path: str, size: int | None = None) -> bytes:
 def _require_small(size: int) -> None:
     if size > MAX_BYTES:
         raise ReadError(f"the file is over the limit of {MAX_BYTES:,} bytes")
-
-
-def _network_mounts() -> tuple[str, ...]:
-    """The folders where a read may wait on a server. Only Linux tells."""
-    try:
-        table = _MOUNTS.read_bytes()
-    except OSError:
-        return ()
-    points = (point.replace(rb"\040", b" ") for point in _NETWORK_MOUNT.findall(table))
-    return tuple(f"{os.fsdecode(point)}/" for point in points)
 
 
 def _read_embedded(

@@ -26,7 +26,9 @@ def open_shard(uri: str) -> pq.ParquetFile:
     if isinstance(file, ReadError):
         raise file
     try:
-        return pq.ParquetFile(file, buffer_size=_BUFFER_SIZE, pre_buffer=False)
+        return pq.ParquetFile(
+            file, buffer_size=_BUFFER_SIZE, pre_buffer=False, page_checksum_verification=True
+        )
     except (pa.ArrowException, OSError) as error:
         file.close()
         raise ReadError("not a Parquet file, or one that is damaged or half written") from error

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Descriptor(ABC):
     distances: ClassVar[tuple[str, ...]] = ("chi2",)
     """The distances that an index prepares for. The first is the default."""
 
+    input: ClassVar[Literal["pixels", "column"]] = "pixels"
+    """What its vectors come from: the decoded picture, or a column of the source's table."""
+
     neural: ClassVar[bool] = False
     """Whether this is a learned embedding, whose neighbourhoods diffusion may trust further."""
 
@@ -46,6 +49,15 @@ class Descriptor(ABC):
     def describe_many(self, pictures: Sequence[Pixels]) -> Floats:
         """Return one row per picture. Override it where a batch is faster than its parts."""
         return np.array([self.describe(pixels) for pixels in pictures], np.float32)
+
+    @property
+    def column(self) -> str | None:
+        """The column that it reads, if that is its `input`."""
+        return None
+
+    def sized(self, size: int) -> Self:
+        """Return a copy for vectors of this length, where only the data can tell it."""
+        return self
 
     def pinned(self) -> Self:
         """Return a copy whose options name exactly what they now resolve to, such as a revision."""

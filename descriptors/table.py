@@ -43,14 +43,3 @@ SETS = {
 }
 """Names that stand for several descriptors, with their weights when fused. A thumbnail is there
 for finding duplicates, and would only blur a search."""
-
-
-def usual_weights(specs: list[str]) -> list[float]:
-    """The weights of the largest set that is wholly among the specs, and 1 for any other spec.
-
-    >>> usual_weights(["hsv", "lbp"]), usual_weights([*SETS["default"], "lbp"])
-    ([1, 1], [3, 1, 0, 1])
-    """
-    present = [members for members in SETS.values() if members.keys() <= set(specs)]
-    weights = max(present, key=len, default={})
-    return [weights.get(spec, 1) for spec in specs]

@@ -33,9 +33,10 @@ def load_labelled(scorer: Scorer, sample: int) -> LabelledSet:
     require_range("The sample", sample, 2, MAX_SAMPLE)
     entries: list[Entry] = []
     pages: list[Vectors] = []
-    for gallery in scorer.scan(fields=True):
-        rows = [row for row, payload in enumerate(gallery.payloads) if payload.get("label")]
-        entries += (Entry.from_payload(gallery.keys[row], gallery.payloads[row]) for row in rows)
+    for gallery in scorer.scan():
+        found = scorer.index.fetch(gallery.keys)
+        rows = [row for row, key in enumerate(gallery.keys) if key in found and found[key].label]
+        entries += (found[gallery.keys[row]] for row in rows)
         pages.append([matrix[rows] for matrix in gallery.vectors])
         if len(entries) > sample:
             break

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.deadlines import read_deadline
-from ..core.entries import Entry
+from ..core.entries import Entry, point_key
 from ..core.errors import ImageError, LookalikeError, ReadError
 from ..core.files import read_many
+from ..core.signed_urls import without_secrets
 from ..core.threads import in_parallel
 from ..search.queries import query_vectors
 from ..search.scoring import Scorer
@@ -24,13 +25,19 @@ def list_queries(index: Index, location: str) -> tuple[str, list[Entry]]:
     from ..pipeline.sources import list_source, resolve_source
 
     source, entries = resolve_source(location), {}
-    for listing in list_source(source, skip=[index.store.address]):
-        for failure in (*listing.failures, *listing.unlisted):
-            log.warning(f"Skipped {failure.uri}: {failure.cause}.")
-        for each in listing.records:
-            if each.key in entries and each.id != each.uri:
-                raise LookalikeError(f"Two queries in {location} have the id {each.id!r}.")
-            entries[each.key] = Entry(each.key, each.id, each.uri, each.label, each.metadata)
+    # A query that is itself indexed has its key there, so that it does not count as its own hit.
+    known = next((each.id for each in index.catalog.sources if each.uri == source.uri), "")
+    for page in list_source(source, skip=[index.store.address]):
+        for failure in (*page.failures, *page.unlisted):
+            log.warning(without_secrets(f"Skipped {failure.uri}: {failure.cause}."))
+        by_file = index.keys_of_files([row.uri for row in page.rows])
+        by_id = index.records.named([(known, row.id) for row in page.rows if known and row.id])
+        for row in page.rows:
+            name = row.id or without_secrets(row.uri)
+            key = by_id.get((known, name)) or by_file.get(row.uri) or point_key("query", name)
+            if key in entries and row.id:
+                raise LookalikeError(f"Two queries in {location} have the id {row.id!r}.")
+            entries[key] = Entry(key, name, row.uri, row.label, row.metadata)
     if not entries:
         raise LookalikeError(f"There are no images in {location} to use as queries.")
     return source.uri, [entries[key] for key in sorted(entries)]
@@ -51,7 +58,7 @@ def describe_queries(
                 raise data
             return query_vectors(scorer, [data])
         except (ImageError, ReadError) as error:
-            log.warning(f"Skipped {entries[row].uri}: {error.__context__ or error}.")
+            log.warning(f"Skipped {entries[row].id}: {error.__context__ or error}.")
             return None
 
     contents = read_many([entries[row].uri for row in rows], read_deadline())

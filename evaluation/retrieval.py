@@ -86,7 +86,7 @@ def evaluate(
     specs = index.specs(descriptors)
     with Progress(progress) as bar, single_threaded_libraries():
         bar.stage("Reading labels")
-        families = _scorers(index, specs, distances, fuse, weights)
+        families = _scorers(index, None if descriptors is None else specs, distances, fuse, weights)
         task = prepare_task(
             index,
             [part.collection.spec for scorers in families for part in scorers[0].parts],
@@ -132,7 +132,7 @@ def evaluate(
 
 def _scorers(
     index: Index,
-    specs: list[str],
+    specs: list[str] | None,
     distances: str | Iterable[str] | None,
     fuse: bool,
     weights: Weights | None,
@@ -145,7 +145,7 @@ def _scorers(
         return [[Scorer(index, specs, name, weights) for name in named or [None]]]
     return [
         [Scorer(index, [spec], name) for name in named or index.collection(spec).info.distances]
-        for spec in specs
+        for spec in specs or index.descriptors
     ]
 
 

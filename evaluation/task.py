@@ -74,7 +74,7 @@ def prepare_task(
     coder = Coder(group_by and metadata_key(index, group_by), with_ids or bool(qrels))
     gallery_filter, query_filter = index.filter(where), index.filter(query_where)
     gallery = pool = _indexed(index, coder, gallery_filter, "--where")
-    roots, outside = [source["uri"] for source in index.catalog.sources], {}
+    roots, outside = [source.uri for source in index.catalog.sources], {}
     query_roots = roots
     if query_set:
         root, entries = list_queries(index, query_set)

@@ -4,11 +4,13 @@ from .exporting import export_index
 from .indexing import index_images, reindex
 from .manifest import write_manifest
 from .removal import remove_images
+from .repair import check_index
 from .summary import IncompleteRunError, Summary
 
 __all__ = [
     "IncompleteRunError",
     "Summary",
+    "check_index",
     "export_index",
     "index_images",
     "reindex",

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from ..core.errors import LookalikeError, ReadError
 from ..core.files import read_many
 from .cluster import ClusterError
-from .extraction import Job, worker_store
+from .execution.extraction import Job, worker_store
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,31 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from ..core.entries import Entry
-from ..core.errors import LookalikeError, UsageError
+from ..core.arrays import Floats
+from ..core.errors import DamagedStoreError, LookalikeError, UsageError
+from ..core.files import content_hash
 from ..core.remote import any_filesystem
 from ..core.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.catalog import require_catalog
+from ..store.base import Payload
 from ..store.documents import encode_arrays
-from ..store.gallery import scan_galleries
 from ..store.index import Index
+from ..store.opening import require_catalog
+from ..store.records import Record, image_of, region_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 CATALOG_KEY = b"lookalike.catalog"
 STATE_KEY = b"lookalike.state"
+CHECKSUM_KEY = b"lookalike.checksum"
+
+_VERSION_FIELDS = ["stamp", "details", "checksums"]
 
 
 def export_index(
@@ -30,7 +35,8 @@ def export_index(
     """Write an index to `out`, a `.parquet` file or a folder. Return the file and its row count.
 
     The columns are `id`, `uri`, `label`, a struct `metadata`, one list of floats per descriptor,
-    and the point's `key` and `payload`. The catalog is in the file's own metadata.
+    the point's `key` and `payload`, and the image's `record`. The catalog is in the file's own
+    metadata. An earlier export is replaced only once every vector has passed its checksum.
     """
     import pyarrow.parquet as pq
 
@@ -41,6 +47,7 @@ def export_index(
     rows = 0
     with open_store(store) as opened:
         index = Index(opened, require_catalog(opened, name))
+        index.require_whole()
         schema = _schema(index)
         try:
             if files.exists(path) and not is_export(uri):
@@ -49,11 +56,14 @@ def export_index(
             # Vectors hardly repeat, so a dictionary for them would only cost time.
             with (
                 files.open(draft, "wb") as file,
-                pq.ParquetWriter(file, schema, use_dictionary=False) as writer,
+                pq.ParquetWriter(
+                    file, schema, use_dictionary=False, write_page_checksum=True
+                ) as writer,
             ):
                 for table in _tables(index, schema):
                     writer.write_table(table)
                     rows += len(table)
+            _require_complete(index, rows)
             files.mv(draft, path)
         except OSError as error:
             raise LookalikeError(f"Cannot write {uri}: {error.strerror or error}.") from error
@@ -88,18 +98,26 @@ def _schema(index: Index) -> "pa.Schema":
     fields = index.catalog.fields.items()
     metadata = [(key, types.get(tuple(kinds), pa.string())) for key, kinds in fields]
     collections = [index.collection(spec) for spec in index.descriptors]
+    catalog = replace(index.catalog, pending=None, retired={}, store="")
+    states = {each.spec: encode_arrays(each.state) for each in collections}
+    own = {
+        CATALOG_KEY: json.dumps(asdict(catalog)).encode(),
+        STATE_KEY: json.dumps(states).encode(),
+    }
     return pa.schema(
         [
             *((column, pa.string()) for column in ("id", "uri", "label")),
             *([("metadata", pa.struct(metadata))] if metadata else []),
             *((each.spec, pa.list_(pa.float32(), each.info.size)) for each in collections),
-            *((column, pa.string()) for column in ("key", "payload")),
+            *((column, pa.string()) for column in ("key", "payload", "record")),
         ],
-        {
-            CATALOG_KEY: json.dumps(asdict(replace(index.catalog, pending=None, retired={}))),
-            STATE_KEY: json.dumps({each.spec: encode_arrays(each.state) for each in collections}),
-        },
+        own | {CHECKSUM_KEY: catalog_checksum(own)},
     )
+
+
+def catalog_checksum(metadata: Mapping[bytes, bytes]) -> bytes:
+    """Parquet has checksums for its pages, but none for a file's metadata."""
+    return content_hash(metadata[CATALOG_KEY] + metadata[STATE_KEY]).encode()
 
 
 def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
@@ -108,17 +126,62 @@ def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
     texts = set()
     if "metadata" in schema.names:
         texts = {field.name for field in schema.field("metadata").type if field.type == pa.string()}
-    for page in scan_galleries(list(map(index.collection, index.descriptors)), fields=True):
-        entries = list(map(Entry.from_payload, page.keys, page.payloads))
+    for keys, payloads, records, vectors in _pages(index):
+        entries = list(map(index.entry, keys, records, map(region_of, payloads)))
         columns: dict[str, Any] = {
             column: [getattr(entry, column) for entry in entries]
             for column in ("id", "uri", "label", "key")
         }
-        columns["payload"] = list(map(json.dumps, page.payloads))
+        columns["payload"] = list(map(json.dumps, payloads))
+        columns["record"] = [json.dumps(record.to_payload()) for record in records]
         columns["metadata"] = [
             {key: str(value) if key in texts else value for key, value in entry.metadata.items()}
             for entry in entries
         ]
-        for spec, vectors in zip(index.descriptors, page.vectors, strict=True):
-            columns[spec] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+        for spec, matrix in zip(index.descriptors, vectors, strict=True):
+            columns[spec] = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
         yield pa.table({column: columns[column] for column in schema.names}, schema)
+
+
+def _pages(index: Index) -> Iterator[tuple[list[str], list[Payload], list[Record], list[Floats]]]:
+    """Yield the points that every collection has, each with its record, checking every vector."""
+    store, collections = index.store, list(map(index.collection, index.descriptors))
+    first = collections[0]
+    for page in store.scan(first.info.name, fields=True, page_size=first.page_size):
+        payloads = dict(zip(page.keys, page.payloads, strict=True))
+        images = {key: image_of(key, payload)[0] for key, payload in payloads.items()}
+        records = index.records.fetch(list(set(images.values())))
+        keys = [key for key in page.keys if images[key] in records]
+        found = []
+        for each in collections:
+            points = store.fetch(each.info.name, keys, each.canonical.name, _VERSION_FIELDS)
+            if not all(each.intact(points, each.canonical.name)):
+                raise DamagedStoreError(each.info.name, "some vectors are not as they were written")
+            for key, payload in zip(points.keys, points.payloads, strict=True):
+                if not records[images[key]].describes(payload):
+                    payloads[key]["stamp"] = ""  # The first run after a restore computes it again.
+            present = set(points.keys)
+            keys = [key for key in keys if key in present]
+            found.append(points)
+        if keys:
+            vectors = [
+                c.decode(p.in_order_of(keys).vectors)
+                for c, p in zip(collections, found, strict=True)
+            ]
+            own = [{f: v for f, v in payloads[key].items() if f != "checksums"} for key in keys]
+            yield keys, own, [records[images[key]] for key in keys], vectors
+
+
+def _require_complete(index: Index, rows: int) -> None:
+    """Refuse to replace an earlier export by one that lacks images."""
+    catalog = index.catalog
+    if (
+        require_catalog(index.store, catalog.name).revision != catalog.revision
+        or catalog.unfinished
+    ):
+        return  # A run is, or was, between two writes of an image.
+    if rows != index.count():
+        missing = index.count() - rows
+        raise DamagedStoreError(
+            catalog.live.records, f"{missing:,} images lack a record or a vector"
+        )

@@ -1,25 +1,33 @@
 """The way in: `index_images`."""
 
+import logging
 import os
+import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import UsageError
+from ..core.errors import DamagedStoreError, UsageError
 from ..core.progress import Progress
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.catalog import require_catalog
+from ..store.base import Store
+from ..store.catalog import Catalog
+from ..store.index import Index
+from ..store.opening import find_catalog, require_catalog
 from .cluster import Cluster
+from .planning.target import Request
 from .restoring import find_export, restore
-from .runs import recorded_run
+from .runs import recorded_run, scratch_errors
+from .salvage import LostCatalogError, salvage
 from .sources import resolve_source
 from .summary import Summary
 from .sync import Sync
-from .target import Request
 from .workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client
+
+log = logging.getLogger("lookalike")
 
 Location = str | os.PathLike[str]
 
@@ -36,9 +44,11 @@ def index_images(
     tile: int | None = None,
     rebuild: bool = False,
     allow_removals: bool = False,
+    dry_run: bool = False,
     uri_column: str | None = None,
     label_column: str | None = None,
     id_column: str | None = None,
+    stamp_column: str | None = None,
     shards: int | None = None,
     replicas: int | None = None,
     on_disk: bool | None = None,
@@ -62,9 +72,11 @@ def index_images(
         max_side: Larger pictures are reduced to this. 512 for a new index, 0 for no limit.
         tile: Index each image's tiles of this side, cut at full size, instead of the whole.
         rebuild: Build everything again beside the live index, with only `descriptors` if they are
-            given, and switch over at once.
-        allow_removals: Go ahead even if over a quarter of a source, and over 100 images, has gone.
+            given, and switch over at once. It also replaces a damaged index.
+        allow_removals: Go ahead with the removals that a run has held back and offered it for.
+        dry_run: Write nothing, and return the counts and the `plan` of what a run would do.
         uri_column, label_column, id_column: A table's columns, if they have unusual names.
+        stamp_column: A table's column that is trusted to change whenever an image does.
         shards, replicas, on_disk, quantize: How Qdrant keeps the collections.
         workers: How many of this machine's cores to use. By default, all.
         processes: Whether local workers are processes or threads. By default, by the job's size.
@@ -87,26 +99,50 @@ def index_images(
         quantize=quantize,
     )
     cluster = Cluster(workers, processes, scheduler, client)
-    columns = {"uri_column": uri_column, "label_column": label_column, "id_column": id_column}
     locations = [sources] if isinstance(sources, str | os.PathLike) else sources
-    named = [resolve_source(location, **columns) for location in locations]
+    named = [
+        resolve_source(
+            location,
+            uri_column=uri_column,
+            label_column=label_column,
+            id_column=id_column,
+            stamp_column=stamp_column,
+        )
+        for location in locations
+    ]
     if not (named or remembered):
         raise UsageError("Name at least one source.")
     export = find_export(named)
+    if export and dry_run:
+        raise UsageError(f"{export} is a whole index, so there is no plan to show.")
 
     summary = Summary()
-    with open_store(store) as opened, Progress(progress) as bar:
+    with (
+        open_store(store) as opened,
+        Progress(progress) as bar,
+        closing(Workers(cluster, bar)) as pool,
+    ):
         if not opened.shared and max(shards or 1, replicas or 1) > 1:
             raise UsageError("Shards and replicas need a Qdrant server, not an embedded store.")
+        sync = Sync(opened, name, request, named, remembered, allow_removals, pool, bar, summary)
         if not named:
-            require_catalog(opened, name)
-        with recorded_run(opened, name, summary, replicas) as check_lease:
-            if export:
-                restore(export, opened, name, request, bar, check_lease, summary)
+            with suppress(DamagedStoreError) if rebuild else nullcontext():
+                require_catalog(opened, name)
+        if dry_run:
+            start = time.perf_counter()
+            with scratch_errors():
+                sync.preview(_whole_catalog(opened, name, leased=False))
+            summary.seconds = time.perf_counter() - start
+            return summary
+        with recorded_run(opened, name, summary, replicas):
+            if rebuild:
+                catalog = _salvaged_catalog(opened, name, bar, can_start_anew=bool(named))
             else:
-                with closing(Workers(cluster, bar)) as pool:
-                    sync = Sync(opened, name, pool, bar, check_lease, allow_removals, summary)
-                    sync.run(request, named, remembered)
+                catalog = _whole_catalog(opened, name, leased=True)
+            if export:
+                restore(export, opened, name, catalog, request, bar, summary)
+            else:
+                sync.run(catalog)
     return summary
 
 
@@ -115,3 +151,22 @@ def reindex(
 ) -> Summary:
     """Sync every source that an index remembers, and those in `add`. Options as `index_images`."""
     return index_images(add or (), store, remembered=True, **options)
+
+
+def _whole_catalog(store: Store, name: str, leased: bool) -> Catalog | None:
+    if catalog := find_catalog(store, name, leased):
+        Index(store, catalog).require_whole()
+    return catalog
+
+
+def _salvaged_catalog(
+    store: Store, name: str, progress: Progress, can_start_anew: bool
+) -> Catalog | None:
+    """A rebuild also replaces an index that is damaged."""
+    try:
+        return salvage(store, name, progress)
+    except LostCatalogError:
+        if not can_start_anew:
+            raise
+        log.warning(f"The catalog of {name!r} is lost, so it will have only the sources named now.")
+        return None

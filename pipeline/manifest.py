@@ -11,8 +11,8 @@ from ..core.deadlines import read_error
 from ..core.errors import LookalikeError, ReadError, SourceError, UsageError, require_range
 from ..core.remote import any_filesystem
 from ..core.uris import canonical_uri
-from .records import Record
 from .sources import Source, list_source, resolve_source
+from .sources.rows import Row
 
 _MARK = b"lookalike.manifest"
 _SHARD = re.compile(r"manifest-\d{5,}\.parquet")
@@ -45,11 +45,11 @@ def _write(source: Source, out: str, shard_size: int) -> tuple[int, int]:
     images = 0
     drafts: dict[str, str] = {}
     try:
-        for number, records in enumerate(chunks(_records(source), shard_size)):
+        for number, rows in enumerate(chunks(_rows(source), shard_size)):
             files.makedirs(folder, exist_ok=True)
             draft = drafts[f"manifest-{number:05}.parquet"] = f".manifest-{number:05}.partial"
-            _write_shard(files, f"{folder}/{draft}", records)
-            images += len(records)
+            _write_shard(files, f"{folder}/{draft}", rows)
+            images += len(rows)
         if not drafts:
             raise SourceError(f"{source.uri} holds no images.")
         names = {path.rpartition("/")[2] for path in files.ls(folder, detail=False)}
@@ -73,28 +73,26 @@ def _is_in_the_way(error: Exception) -> bool:
     return isinstance(error, FileExistsError | NotADirectoryError)
 
 
-def _records(source: Source) -> Iterator[Record]:
+def _rows(source: Source) -> Iterator[Row]:
     seen: set[str] = set()
-    for listing in list_source(source):
-        if listing.unlisted:
+    for page in list_source(source):
+        if page.unlisted:
             # Indexing a manifest that lacked them would remove these images.
-            raise SourceError(
-                f"Cannot list {listing.unlisted[0].uri}: {listing.unlisted[0].cause}."
-            )
-        for record in listing.records:
-            if record.key not in seen:
-                seen.add(record.key)
-                yield record
+            raise SourceError(f"Cannot list {page.unlisted[0].uri}: {page.unlisted[0].cause}.")
+        for row in page.rows:
+            if row.uri not in seen:
+                seen.add(row.uri)
+                yield row
 
 
-def _write_shard(files: Any, path: str, records: list[Record]) -> None:
+def _write_shard(files: Any, path: str, rows: list[Row]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     columns = {
-        "uri": [record.uri for record in records],
-        "label": [record.label for record in records],
-        "folder": [record.metadata["folder"] for record in records],
+        "uri": [row.uri for row in rows],
+        "label": [row.label for row in rows],
+        "folder": [row.metadata["folder"] for row in rows],
     }
     schema = pa.schema([(name, pa.string()) for name in columns], {_MARK: b"1"})
     with files.open(path, "wb") as file:

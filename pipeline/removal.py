@@ -3,19 +3,22 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from functools import cache
-from itertools import chain
 
 from ..core.chunks import chunks
 from ..core.errors import UsageError
+from ..core.signed_urls import without_secrets
 from ..core.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.catalog import require_catalog
+from ..store.base import Store
+from ..store.catalog import Catalog
 from ..store.index import Index
-from .changes import point_keys
-from .ledger import Ledger
-from .ownership import owner_of
-from .sources import Source
+from ..store.opening import require_catalog
+from ..store.records import Record, image_of
+from ..store.tiles import point_keys
+from .execution import generations
+from .execution.outcome import Outcome
+from .planning.settled import forget_marks
+from .planning.spool import Spool
 
 
 def remove_images(
@@ -26,46 +29,79 @@ def remove_images(
 ) -> int:
     """Drop images, by path or id, and sources, from an index. Return how many images that was.
 
-    No file is touched. A source is forgotten too, but an image that its source still lists comes
-    back with the next run. If anything named is not in the index, nothing is dropped.
+    No file is touched. A source is forgotten too, but its images stay if another source lists
+    them. An image that its source still lists comes back with the next run. If anything named is
+    not in the index, nothing is dropped.
     """
     references = [str(each) for each in ([what] if isinstance(what, str | os.PathLike) else what)]
     with open_store(store) as opened:
         require_catalog(opened, name)
-        with opened.lease(name) as check_lease:
-            catalog = require_catalog(opened, name)
+        with opened.lease(name):
+            catalog = require_catalog(opened, name, leased=True)
             index = Index(opened, catalog)
-            sources = [Source(**source) for source in catalog.sources]
-            numbers = {source.uri: number for number, source in enumerate(sources)}
-            dropped = {numbers.get(canonical_uri(reference)) for reference in references}
-            images = [
-                _image(index, reference, list(numbers))
-                for reference in references
-                if canonical_uri(reference) not in numbers
-            ]
+            index.require_whole()
+            ids = {source.uri: source.id for source in catalog.sources}
+            named = {each: ids.get(without_secrets(canonical_uri(each))) for each in references}
+            images = [_image_key(index, each) for each, source in named.items() if not source]
             before = index.count()
-            collections = [info.name for info in catalog.live.collections.values()]
-            with closing(Ledger(cache(lambda uri: owner_of(uri, sources)))) as ledger:
-                for collection in collections if dropped - {None} else ():
-                    ledger.load(opened, collection, 1)
-                owned = (ledger.unlisted(number) for number in dropped if number is not None)
-                for chunk in chunks(chain(images, *owned)):
-                    check_lease()
-                    for collection in collections:
-                        opened.delete(collection, point_keys(chunk))
-            catalog.sources = [s for s in catalog.sources if numbers[s["uri"]] not in dropped]
-            catalog.pending = None
-            catalog.save(opened)
+            _remove(opened, catalog, images, set(filter(None, named.values())))
             return before - index.count()
 
 
-def _image(index: Index, reference: str, sources: list[str]) -> tuple[str, int]:
+def _remove(store: Store, catalog: Catalog, images: list[str], sources: set[str]) -> None:
+    live, was_unfinished = catalog.live, catalog.unfinished
+    records = live.open_records(store)
+    with closing(Spool[str]()) as doomed, closing(Spool[tuple[str, Record]]()) as shared:
+        for page in records.pages() if sources else ():
+            for key, record in page.items():
+                theirs = [listing.source in sources for listing in record.listings]
+                if all(theirs):
+                    doomed.append(key)
+                elif any(theirs):
+                    shared.append((key, record))
+        doomed.extend(images)
+        found = (
+            point_keys(store, live.of_descriptors[0], each, live.settings.tile)
+            for each in chunks(doomed)
+        )
+        catalog.pending = None
+        generations.expect_removals(catalog, sum(len(k) for each in found for k in each.values()))
+        catalog.save(store)
+        forget_marks(store, catalog)
+        for chunk in chunks(shared):
+            _without_sources(dict(chunk), sources, live.of_descriptors).write_to(
+                records, live.settings.tile
+            )
+        for chunk in chunks(doomed):
+            generations.delete_images(store, catalog, chunk)
+    catalog.sources = [source for source in catalog.sources if source.id not in sources]
+    generations.build_graphs(store, catalog, live, lambda _: None)
+    generations.count_points(store, catalog)
+    catalog.unfinished = was_unfinished
+    catalog.save(store)
+
+
+def _without_sources(
+    before: dict[str, Record], sources: set[str], collections: list[str]
+) -> Outcome:
+    """The writes that leave these images to their other sources."""
+    after = {
+        key: record.with_listings(each for each in record.listings if each.source not in sources)
+        for key, record in before.items()
+    }
+    payloads = {key: record.point_payload() for key, record in after.items()}
+    return Outcome(records=after, before=before, relabels=dict.fromkeys(collections, payloads))
+
+
+def _image_key(index: Index, reference: str) -> str:
     entry = index.find(reference)
     if entry is None:
+        sources = ", ".join(source.uri for source in index.catalog.sources) or "none"
         raise UsageError(
             f"{reference} is neither an indexed image nor a source, so nothing was removed. "
-            f"The sources are: {', '.join(sources) or 'none'}."
+            f"The sources are: {sources}."
         )
-    payload = index.collection(index.descriptors[0]).payloads([entry.key])[entry.key]
-    key, tiles = payload.get("tile") or (entry.key, 1)
-    return key, tiles
+    if not index.settings.tile:
+        return entry.key
+    point = index.store.fetch(index.catalog.live.of_descriptors[0], [entry.key], fields=["tile"])
+    return image_of(entry.key, point.payloads[0])[0]

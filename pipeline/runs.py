@@ -4,7 +4,7 @@ import errno
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -18,11 +18,11 @@ from .summary import IncompleteRunError, Summary
 @contextmanager
 def recorded_run(
     store: Store, name: str, summary: Summary, replicas: int | None = None
-) -> Iterator[Callable[[], None]]:
+) -> Iterator[None]:
     """Be the index's only writer, and leave word of how it went for `lookalike info`."""
     require_valid_name(name)
     prepare_documents(store, replicas)
-    with store.lease(name) as check_lease:
+    with store.lease(name):
         started, clock = datetime.now(UTC), time.perf_counter()
 
         def record(error: str | None) -> None:
@@ -31,8 +31,8 @@ def recorded_run(
             write_document(store, last_run_name(name), report | summary.to_json())
 
         try:
-            with _scratch_errors():
-                yield check_lease
+            with scratch_errors():
+                yield
         except UsageError:
             raise
         except (LookalikeError, KeyboardInterrupt) as error:
@@ -45,7 +45,8 @@ def recorded_run(
 
 
 @contextmanager
-def _scratch_errors() -> Iterator[None]:
+def scratch_errors() -> Iterator[None]:
+    """Explain a lack of room for the temporary files of a plan."""
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:

@@ -1,15 +1,27 @@
 """What a run did."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from ..core.errors import LookalikeError
-from .records import Failure
+from ..core.signed_urls import without_secrets
+from .sources.rows import Failure
 
 log = logging.getLogger("lookalike")
 
-_FAILURES_KEPT = 1000
+MOST_LISTED = 1000
+"""How many failures, and how many steps of a plan, a summary holds."""
+
+
+class Step(NamedTuple):
+    """One line of a plan, as `--dry-run` prints it."""
+
+    action: Literal["add", "update", "move", "remove"]
+    uri: str
+    was: str | None = None
+    """Where an image that moves was."""
 
 
 @dataclass
@@ -26,24 +38,44 @@ class Summary:
     """The part of `seconds` that went on building search graphs."""
     failures: list[Failure] = field(default_factory=list, repr=False)
     """The first thousand, each with its cause. All are logged."""
+    moved: int = 0
+    """Images that were recognised at another place, and so not described again."""
+    plan: list[Step] | None = field(default=None, repr=False)
+    """In a dry run, the first thousand steps. The counts are then of what a run would do."""
+
+    def count(self, counts: Counter[str]) -> None:
+        """Add to the counts of what has changed."""
+        for name in ("added", "updated", "moved", "removed"):
+            setattr(self, name, getattr(self, name) + counts[name])
 
     def fail(self, failure: Failure) -> None:
         """Count and report an image that was skipped."""
+        failure = Failure(without_secrets(failure.uri), without_secrets(failure.cause))
         self.failed += 1
-        if len(self.failures) < _FAILURES_KEPT:
+        if len(self.failures) < MOST_LISTED:
             self.failures.append(failure)
         log.warning(f"Skipped {failure.uri}: {failure.cause}.")
 
     def to_json(self) -> dict[str, Any]:
         """The form that the command line prints."""
         seconds = {name: round(getattr(self, name), 3) for name in ("seconds", "graph_seconds")}
-        return vars(self) | seconds | {"failures": [vars(failure) for failure in self.failures]}
+        document = vars(self) | seconds | {"failures": [vars(each) for each in self.failures]}
+        del document["plan"]
+        if self.plan is not None:
+            document["plan"] = [step._asdict() for step in self.plan]
+        return document
+
+    @property
+    def counts(self) -> str:
+        """The counts in words."""
+        moved = f"{self.moved:,} moved, " if self.moved else ""
+        return (
+            f"{self.added:,} added, {self.updated:,} updated, {moved}{self.removed:,} removed, "
+            f"{self.unchanged:,} unchanged, {self.failed:,} failed"
+        )
 
     def __str__(self) -> str:
-        return (
-            f"{self.added:,} added, {self.updated:,} updated, {self.removed:,} removed, "
-            f"{self.unchanged:,} unchanged, {self.failed:,} failed in {self.seconds:.1f} s"
-        )
+        return f"{self.counts} in {self.seconds:.1f} s"
 
 
 class IncompleteRunError(LookalikeError):

@@ -25,7 +25,7 @@ from ..core.pixels import Pixels
 from ..core.threads import single_threaded_libraries
 from .checks import Unfit, check_worker, refuse, with_version_check
 from .cluster import ClusterError
-from .extraction import Job
+from .execution.extraction import Job
 from .health import Health
 
 if TYPE_CHECKING:

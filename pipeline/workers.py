@@ -9,7 +9,7 @@ from ..core.chunks import chunks
 from ..core.progress import Progress
 from .batches import Batches
 from .cluster import Cluster
-from .extraction import Job
+from .execution.extraction import Job
 from .health import Health
 from .processes import WorkerProcesses
 from .tasks import Answer, Finished, Item, Task, Tasks
@@ -29,6 +29,11 @@ class Workers:
         self._stack = ExitStack()
         self._processes: WorkerProcesses | None = None
         self._client: Any = None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the run starts its own workers."""
+        return self._cluster.is_local
 
     def expect(self, images: int, examples: Sequence[str], neural: bool) -> None:
         """Get ready for work on at least this many images.

@@ -46,6 +46,7 @@ def find_duplicates(
 
     With no descriptors named, an index that has thumbnails is judged by them alone.
     """
+    index.require_whole()
     if threshold is not None:
         require_range("The threshold", threshold, 0, 1)
     if descriptors is None and THUMBNAIL in index.descriptors:
@@ -155,11 +156,11 @@ def _batches(page: Gallery, grouped: set[str]) -> Iterator[Gallery]:
 
 
 def _hits(index: Index, group: Ranking) -> Hits:
-    payloads = index.collection(index.descriptors[0]).payloads(group.keys)
+    entries = index.fetch(group.keys)
     hits = [
-        Hit.from_payload(key, payloads[key], distance=distance)
+        Hit.of(entries[key], distance)
         for key, distance in zip(group.keys, group.distances.tolist(), strict=True)
-        if key in payloads
+        if key in entries
     ]
     hits[1:] = sorted(hits[1:], key=lambda hit: (hit.distance, hit.id))
     return Hits(hits, hits[0].id if hits else "")

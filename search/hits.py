@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ..core.entries import Entry
 
@@ -17,6 +17,11 @@ class Hit(Entry):
     """An indexed image, with its distance from the query."""
 
     distance: float = field(kw_only=True)
+
+    @classmethod
+    def of(cls, entry: Entry, distance: float) -> Self:
+        """Give an entry its distance."""
+        return cls(**vars(entry), distance=distance)
 
     def to_json(self) -> dict[str, Any]:
         """The form that the command line and the web API print."""

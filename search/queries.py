@@ -11,6 +11,7 @@ from ..core.decoding import ImageLike, decode
 from ..core.entries import Entry, Region
 from ..core.errors import MissingFileError, UsageError, reading
 from ..core.pixels import Pixels
+from ..core.signed_urls import without_secrets
 from ..store.gallery import Vectors
 from ..store.index import Index
 from .scoring import Scorer
@@ -32,7 +33,7 @@ def listed(queries: Query | Iterable[Query]) -> list[Query]:
 def query_name(query: Query) -> str:
     """What to call a query in results and errors."""
     if isinstance(query, str | os.PathLike | int):
-        return str(query)
+        return without_secrets(str(query))
     return query.id if isinstance(query, Entry) else f"<{type(query).__name__}>"
 
 
@@ -61,7 +62,7 @@ def query_vectors(
 def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels:
     name = query_name(query)
     if isinstance(query, str | int) and not os.path.isfile(name):
-        query = index.find(name) or name
+        query = index.find(name) or str(query)
     if isinstance(query, Entry):
         if region is None:
             return query

@@ -10,7 +10,7 @@ from ..core.arrays import Array, Floats
 from ..core.distances import Metric
 from ..core.errors import UsageError
 from ..core.threads import in_parallel
-from ..descriptors.table import usual_weights
+from ..descriptors.weights import usual_weights
 from ..store.base import Fields, Filter
 from ..store.collection import Collection
 from ..store.gallery import Gallery, Vectors, fetch_gallery, scan_galleries
@@ -56,7 +56,7 @@ class Scorer:
         weights: Weights | None = None,
     ) -> None:
         self.index = index
-        shares = _shares(index, index.specs(descriptors), weights)
+        shares = _shares(index, descriptors, weights)
         self.parts: list[Part] = []
         for spec, share in shares.items():
             collection = index.collection(spec)
@@ -122,8 +122,12 @@ class Scorer:
         return scan_galleries([part.collection for part in self.parts], fields, where)
 
 
-def _shares(index: Index, specs: list[str], weights: Weights | None) -> dict[str, float]:
-    usual = usual_weights(specs)
+def _shares(
+    index: Index, descriptors: str | Iterable[str] | None, weights: Weights | None
+) -> dict[str, float]:
+    specs = index.specs(descriptors)
+    by_spec = index.catalog.live.weights if descriptors is None else usual_weights(specs)
+    usual = [by_spec[spec] for spec in specs]
     if isinstance(weights, Mapping):
         named = {spec: weight for name, weight in weights.items() for spec in index.specs([name])}
         if strays := named.keys() - set(specs):

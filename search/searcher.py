@@ -12,10 +12,12 @@ from ..core.errors import NoCollectionError, UsageError, require_range
 from ..core.progress import Progress
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.catalog import read_catalog, require_catalog
+from ..store.catalog import catalog_name
+from ..store.documents import read_document
 from ..store.filters import Where
 from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
+from ..store.opening import require_catalog
 from .hits import Hit, Hits
 from .queries import Query, listed, query_name, query_vectors
 from .ranking import Ranking, rank
@@ -45,12 +47,11 @@ class Searcher:
     def snapshot(self) -> Index:
         """Return the index's current generation, for work that must keep to one."""
         name = self._index.catalog.name
-        catalog = None
+        stored = None
         with suppress(NoCollectionError):  # The store was deleted: say that there is no index.
-            catalog = read_catalog(self._store, name)
-        catalog = catalog or require_catalog(self._store, name)
-        if catalog.revision != self._index.catalog.revision:
-            self._index = Index(self._store, catalog)
+            stored = read_document(self._store, catalog_name(name))
+        if not stored or stored["revision"] != self._index.catalog.revision:
+            self._index = Index(self._store, require_catalog(self._store, name))
         return self._index
 
     def search(
@@ -71,7 +72,7 @@ class Searcher:
         """Return the `k` images nearest to a picture, or to an indexed image given by its id.
 
         Args:
-            descriptors: Fused if several. By default, all that the index has.
+            descriptors: Fused if several. By default, the index's own, with its weights.
             distance: By default, each descriptor's own.
             where: Conditions on labels and metadata, such as `"label=bus"` or `{"year": 2020}`.
             exact: Scan every stored vector instead of reranking Qdrant's candidates.
@@ -184,13 +185,13 @@ def _scanning_is_quicker(scorer: Scorer, queries: int) -> bool:
 
 def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> list[Hits]:
     keys = {key for ranking in rankings for key in ranking.keys}
-    payloads = scorer.parts[0].collection.payloads(list(keys))
+    entries = scorer.index.fetch(list(keys))
     return [
         Hits(
             (
-                Hit.from_payload(key, payloads[key], distance=distance)
+                Hit.of(entries[key], distance)
                 for key, distance in zip(ranking.keys, ranking.distances.tolist(), strict=True)
-                if key in payloads
+                if key in entries
             ),
             query_name(query),
             query,

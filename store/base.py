@@ -72,6 +72,13 @@ class Points:
             np.array([record.score for record in records] if scored else [], np.float32),
         )
 
+    def in_order_of(self, keys: Sequence[str]) -> Self:
+        """Return those of the keys that are here, in the order given."""
+        rows = {key: row for row, key in enumerate(self.keys)}
+        order = [rows[key] for key in keys if key in rows]
+        payloads = [self.payloads[row] for row in order] if self.payloads else []
+        return type(self)([self.keys[r] for r in order], self.vectors[order], payloads, self.scores)
+
 
 class Store(ABC):
     """Collections of points with named vectors. Every method is thread-safe.

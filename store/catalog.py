@@ -3,15 +3,18 @@
 import re
 from dataclasses import asdict, dataclass, field
 from secrets import token_hex
+from time import time
 from typing import Any, Self
 
 from ..core.decoding import MAX_SIDE
 from ..core.entries import FieldKind
-from ..core.errors import NoIndexError, StoreError, UsageError
+from ..core.errors import StoreError, UsageError
 from .base import Layout, Store
-from .documents import CATALOG, read_document, write_document
+from .documents import NO_VECTOR, write_document
+from .records import Records
+from .sources import Source
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,17 @@ class CollectionInfo:
 
 @dataclass(frozen=True)
 class Generation:
-    """The collections that a search sees together, by descriptor."""
+    """The collections that a search sees together."""
 
     settings: Settings
     collections: dict[str, CollectionInfo]
+    """By descriptor."""
+    weights: dict[str, float]
+    """Each descriptor's weight in a search that names none."""
+    records: str
+    """The collection with one record per image."""
+    documents: str
+    """The collection with the records' aliases, and with spare copies of the shared documents."""
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:
@@ -52,7 +62,30 @@ class Generation:
         return cls(
             Settings(**settings | {"layout": Layout(**settings["layout"])}),
             {spec: CollectionInfo(**info) for spec, info in document["collections"].items()},
+            document["weights"],
+            document["records"],
+            document["documents"],
         )
+
+    @property
+    def of_descriptors(self) -> list[str]:
+        """The names of the descriptors' collections."""
+        return [info.name for info in self.collections.values()]
+
+    @property
+    def names(self) -> list[str]:
+        """The names of all its collections."""
+        return [self.records, self.documents, *self.of_descriptors]
+
+    def open_records(self, store: Store) -> Records:
+        """Return the way to its records."""
+        return Records(store, self.records, self.documents)
+
+    def create_records(self, store: Store) -> None:
+        """Create the two collections that belong to no descriptor, unless they exist."""
+        layout = Layout(self.settings.layout.shards, self.settings.layout.replicas)
+        for name in (self.records, self.documents):
+            store.create(name, 1, [NO_VECTOR], layout)
 
 
 @dataclass
@@ -67,30 +100,53 @@ class Catalog:
     """The highest number that a collection's name has carried."""
     retired: dict[str, float] = field(default_factory=dict)
     """Collections that searches under way may still use, with the time they were replaced."""
-    sources: list[dict[str, Any]] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
     fields: dict[str, list[FieldKind]] = field(default_factory=dict)
     """The metadata keys, each with every kind that a source has given it."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """The least number of points in each live collection. One that has fewer is damaged."""
+    unfinished: bool = False
+    """Whether points may disagree with their records, as they do while a run is writing."""
+    mending: bool = False
+    """Whether damaged collections have been replaced by ones that still lack what was lost."""
+    store: str = ""
+    """The store's address when this was written, which tells that the store has since moved."""
+    saved: float = 0.0
     revision: str = ""
     """Changes with every write."""
     format: int = FORMAT
 
     @classmethod
-    def from_json(cls, document: dict[str, Any], where: str) -> Self:
-        """Undo `dataclasses.asdict`, refusing a format from the future."""
-        if document["format"] > FORMAT:
-            raise StoreError(
-                f"The index in {where} has format {document['format']}, and this Lookalike reads "
-                f"up to {FORMAT}. Upgrade Lookalike."
-            )
-        pending = document["pending"] and Generation.from_json(document["pending"])
+    def from_json(cls, document: dict[str, Any], address: str) -> Self:
+        """Undo `dataclasses.asdict`, for a catalog that is now in the store or file `address`."""
+        require_known_format(document, address)
+        sources = [Source(**source) for source in document["sources"]]
+        if document["store"] not in ("", address):
+            sources = [source.beside(document["store"], address) for source in sources]
         return cls(
-            **document | {"live": Generation.from_json(document["live"]), "pending": pending}
+            **document
+            | {
+                "live": Generation.from_json(document["live"]),
+                "pending": document["pending"] and Generation.from_json(document["pending"]),
+                "sources": sources,
+            }
         )
 
     def save(self, store: Store) -> None:
-        """Write it, as a new revision."""
-        self.revision = token_hex(8)
-        write_document(store, f"{self.name}/catalog", asdict(self))
+        """Write it as a new revision, after a spare copy from which it can be restored."""
+        self.store, self.saved, self.revision = store.address, time(), token_hex(8)
+        document = asdict(self)
+        write_document(store, catalog_name(self.name), document, None, self.live.documents)
+        write_document(store, catalog_name(self.name), document)
+
+
+def require_known_format(document: dict[str, Any], address: str) -> None:
+    """Refuse a catalog from the future."""
+    if document["format"] > FORMAT:
+        raise StoreError(
+            f"The index in {address} has format {document['format']}, and this Lookalike reads "
+            f"up to {FORMAT}. Upgrade Lookalike."
+        )
 
 
 def require_valid_name(name: str) -> None:
@@ -106,29 +162,22 @@ def collection_prefix(name: str) -> str:
     return f"lookalike.{name}."
 
 
+def record_collections(name: str, generation: int) -> tuple[str, str]:
+    """Name the collections `Generation.records` and `Generation.documents`."""
+    start = f"{collection_prefix(name)}{generation}"
+    return f"{start}.records", f"{start}.documents"
+
+
+def catalog_name(name: str) -> str:
+    """The document that is an index's catalog."""
+    return f"{name}/catalog"
+
+
+def restoring_name(name: str) -> str:
+    """The document that exists while an export is read into an index that has no catalog yet."""
+    return f"{name}/restoring"
+
+
 def last_run_name(name: str) -> str:
     """The document that tells how an index's last run ended."""
     return f"{name}/last-run"
-
-
-def read_catalog(store: Store, name: str) -> Catalog | None:
-    """Read an index's catalog from a store that has the catalog collection."""
-    document = read_document(store, f"{name}/catalog")
-    return document and Catalog.from_json(document, store.address)
-
-
-def require_catalog(store: Store, name: str) -> Catalog:
-    """Read an index's catalog, or say what there is instead. It creates nothing."""
-    require_valid_name(name)
-    collections = store.collections()
-    if CATALOG in collections and (catalog := read_catalog(store, name)):
-        return catalog
-    parts = (re.fullmatch(r"lookalike\.([^.]+)\.\d+\..*", each) for each in collections)
-    if others := sorted({part[1] for part in parts if part} - {name}):
-        raise NoIndexError(
-            f"There is no index {name!r} in {store.address}, only {', '.join(others)}. "
-            "Choose one with --name."
-        )
-    raise NoIndexError(
-        f"There is no index in {store.address}. Create one with `lookalike index FOLDER`."
-    )

@@ -3,22 +3,33 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
 from ..core import whitening
 from ..core.arrays import Floats, State
 from ..core.distances import Metric, build_metric, find_distance, require_suitable
-from ..core.errors import StoreError
+from ..core.errors import DamagedStoreError, StoreError
 from ..core.spaces import EUCLID, Space
 from ..descriptors.base import Descriptor, FittedDescriptor
 from ..descriptors.specs import parse_descriptor
 from .base import Fields, Filter, Payload, Points, Store
 from .catalog import CollectionInfo
-from .documents import read_arrays
+from .documents import CATALOG, read_arrays
 
 SCALE_PREFIX = "scale."
 """In a collection's fitted state, what marks a distance's whitening among the descriptor's own."""
+
+
+class MappedPoints(NamedTuple):
+    """The arguments of `Store.upsert`."""
+
+    collection: str
+    keys: list[str]
+    vectors: dict[str, Floats]
+    payloads: list[Payload]
 
 
 class Encoding:
@@ -60,9 +71,35 @@ class Encoding:
         """The space that vectors are read back from."""
         return next(iter(self.spaces.values()))
 
+    @property
+    def page_size(self) -> int:
+        """How many vectors to read at a time."""
+        return max(64, min(2048, (1 << 20) // self.info.size))
+
     def encode(self, vectors: Floats) -> dict[str, Floats]:
         """Map vectors into every space."""
         return {name: space.forward(vectors) for name, space in self.spaces.items()}
+
+    def points(self, keys: list[str], vectors: Floats, payloads: Sequence[Payload]) -> MappedPoints:
+        """Get points ready for writing, each with a checksum of its vector in every space."""
+        mapped = self.encode(vectors)
+        sums = zip(*map(checksums, mapped.values()), strict=True)
+        checked = [each | {"checksums": list(s)} for each, s in zip(payloads, sums, strict=True)]
+        return MappedPoints(self.info.name, keys, mapped, checked)
+
+    def intact(self, points: Points, space: str) -> list[bool]:
+        """Whether each point's vector in a space is as it was written.
+
+        Points that were migrated from format 1 have no checksums, and pass if they are finite.
+        """
+        position = list(self.spaces).index(space)
+        found = zip(points.payloads, points.vectors, checksums(points.vectors), strict=True)
+        return [
+            payload["checksums"][position] == checksum
+            if "checksums" in payload
+            else bool(np.isfinite(vector).all())
+            for payload, vector, checksum in found
+        ]
 
     def decode(self, mapped: Floats) -> Floats:
         """Map vectors back from the canonical space."""
@@ -79,6 +116,8 @@ class Collection(Encoding):
 
     def __init__(self, store: Store, spec: str, info: CollectionInfo) -> None:
         state = read_arrays(store, state_name(info.name)) if info.fitted_on else {}
+        if info.fitted_on and not state:
+            raise DamagedStoreError(CATALOG, f"it has lost what was fitted for {spec}")
         super().__init__(spec, info, state)
         self.store = store
         self._metrics: dict[str, Metric] = {}
@@ -112,20 +151,14 @@ class Collection(Encoding):
 
     def scan(self, fields: Fields = False, where: Filter | None = None) -> Iterator[Points]:
         """Yield every vector in order of key, a page at a time."""
-        page_size = max(64, min(2048, (1 << 20) // self.info.size))
         for points in self.store.scan(
-            self.info.name, self.canonical.name, fields, where, page_size
+            self.info.name, self.canonical.name, fields, where, self.page_size
         ):
             yield self._decoded(points)
 
     def fetch(self, keys: Sequence[str]) -> Points:
         """Return the vectors of those of the keys that exist, in any order."""
         return self._decoded(self.store.fetch(self.info.name, keys, self.canonical.name))
-
-    def payloads(self, keys: Sequence[str]) -> dict[str, Payload]:
-        """Return the payloads of those of the keys that exist."""
-        points = self.store.fetch(self.info.name, keys, fields=True)
-        return dict(zip(points.keys, points.payloads, strict=True))
 
     def nearest(
         self, space: Space, queries: Floats, limit: int, breadth: int, where: Filter | None = None
@@ -150,3 +183,8 @@ class Collection(Encoding):
 def state_name(collection: str) -> str:
     """The name under which a collection's fitted arrays are kept."""
     return f"{collection}/state"
+
+
+def checksums(vectors: Floats) -> list[int]:
+    """Return the CRC-32 of each row. Adding zero turns -0.0, which JSON may not keep, into 0.0."""
+    return list(map(crc32, np.ascontiguousarray(vectors, "<f4") + np.float32(0)))

@@ -6,15 +6,19 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from ..core.entries import Entry, point_key
-from ..core.errors import UsageError
+from ..core.entries import Entry, Region
+from ..core.errors import DamagedStoreError, NoCollectionError, UsageError
+from ..core.signed_urls import without_secrets
 from ..core.uris import canonical_uri
 from ..descriptors.specs import expand_specs
-from .base import Filter, Store
-from .catalog import Catalog, last_run_name
+from .base import Filter, Points, Store
+from .catalog import Catalog, catalog_name, last_run_name
 from .collection import Collection
 from .documents import read_document
 from .filters import Where, parse_where
+from .records import Record, image_of, region_of
+from .sources import Source
+from .tiles import TILE_FIELDS, filter_by_image, point_keys
 
 Value = TypeVar("Value")
 
@@ -22,14 +26,17 @@ _KEY = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Index:
-    """Keeps to one generation, so that whoever holds it never sees a rebuild half done."""
+    """Keeps to one generation, so that whoever holds it never sees a rebuild half done.
+
+    A collection is counted when it is first used, and refused if it has lost points.
+    """
 
     def __init__(self, store: Store, catalog: Catalog) -> None:
         self.store, self.catalog = store, catalog
         self.settings = catalog.live.settings
         self.descriptors = list(catalog.live.collections)
-        # Each collection has every payload. The first is written last, so it never runs ahead.
-        self._entries = catalog.live.collections[self.descriptors[0]].name
+        self.records = catalog.live.open_records(store)
+        self._sources = {source.id: source for source in catalog.sources}
         self._remembered: dict[Hashable, Any] = {}
 
     def remember(self, name: Hashable, compute: Callable[[], Value]) -> Value:
@@ -54,15 +61,26 @@ class Index:
     def collection(self, spec: str) -> Collection:
         """Return the collection of one of `descriptors`."""
         info = self.catalog.live.collections[spec]
+        self._whole(info.name)
         return self.remember(("collection", spec), lambda: Collection(self.store, spec, info))
+
+    def require_whole(self, collections: Sequence[str] = ()) -> None:
+        """Raise if any collection, or any of these, cannot be opened or has lost points."""
+        for name in collections or self.catalog.live.names:
+            self._whole(name)
 
     def filter(self, where: Where | None) -> Filter | None:
         """Translate conditions on labels and metadata into Qdrant's filter."""
-        return parse_where(where, self.catalog.fields)
+        sources = {source.uri: source.id for source in self.catalog.sources}
+        conditions = parse_where(where, self.catalog.fields, sources)
+        if conditions and self.settings.tile:
+            return filter_by_image(conditions, self._image_keys)
+        return conditions
 
     def info(self) -> dict[str, Any]:
         """What the index holds and how its last run went, fit for JSON."""
-        catalog = self.catalog
+        self.require_whole()
+        catalog, live = self.catalog, self.catalog.live
         pending = catalog.pending.collections if catalog.pending else {}
         return {
             "store": self.store.address,
@@ -70,42 +88,55 @@ class Index:
             "format": catalog.format,
             "images": self.count(),
             "descriptors": {
-                spec: {"count": self.store.count(info.name), **asdict(info)}
-                for spec, info in catalog.live.collections.items()
+                spec: {"count": self.store.count(info.name), "weight": live.weights[spec]}
+                | asdict(info)
+                for spec, info in live.collections.items()
             },
-            "building": [s for s in pending if pending[s] != catalog.live.collections.get(s)],
+            "building": [spec for spec in pending if pending[spec] != live.collections.get(spec)],
             "settings": asdict(self.settings),
-            "sources": catalog.sources,
+            "sources": list(map(asdict, catalog.sources)),
             "filter_keys": ["label", "source", *sorted(catalog.fields)],
             "last_run": read_document(self.store, last_run_name(catalog.name)),
         }
 
     def count(self, where: Filter | None = None) -> int:
         """Count the images, or tiles."""
-        return self.store.count(self._entries, where)
+        return self.store.count(self._searchable, where)
 
     def label_counts(self) -> dict[str, int]:
         """Count the images of each label."""
-        return self.store.count_values(self._entries, "label")
+        return self.store.count_values(self._searchable, "label")
 
     def entries(self, where: Filter | None = None) -> Iterator[Entry]:
         """Yield every entry, in order of key."""
-        for points in self.store.scan(self._entries, fields=True, where=where):
-            yield from map(Entry.from_payload, points.keys, points.payloads)
+        for points in self.store.scan(self._searchable, fields=self._fields, where=where):
+            yield from self._entries(points)
 
     def page(
         self, start: str | None, limit: int, where: Filter | None = None
     ) -> tuple[list[Entry], str | None]:
         """Return entries in order of key from `start`, and the key that the next page starts at."""
-        points, following = self.store.page(self._entries, start, limit, None, True, where)
-        return list(map(Entry.from_payload, points.keys, points.payloads)), following
+        points, following = self.store.page(
+            self._searchable, start, limit, None, self._fields, where
+        )
+        return self._entries(points), following
 
     def fetch(self, keys: Sequence[str]) -> dict[str, Entry]:
         """Return the entries of those of the keys that exist."""
-        points = self.store.fetch(self._entries, list(filter(_KEY.fullmatch, keys)), fields=True)
-        return dict(
-            zip(points.keys, map(Entry.from_payload, points.keys, points.payloads), strict=True)
-        )
+        if self.settings.tile:
+            entries = self._entries(self.store.fetch(self._searchable, keys, fields=TILE_FIELDS))
+            return {entry.key: entry for entry in entries}
+        return {key: self.entry(key, record) for key, record in self._records(keys).items()}
+
+    def entry(self, key: str, record: Record, region: Region | None = None) -> Entry:
+        """Present an image, or one of its tiles, with its file where the source is now."""
+        listing = record.listings[0]
+        source = self._sources.get(listing.source) or self._newer_source(listing.source)
+        uri = source.uri_of(listing.place) if source else ""
+        name, metadata = record.id or uri or key, record.metadata
+        if region:
+            metadata["image"], name = name, f"{name}#xywh={','.join(map(str, region))}"
+        return Entry(key, name, uri, record.label, metadata, region, record.stamp)
 
     def find(self, reference: str | os.PathLike[str]) -> Entry | None:
         """Find an entry by its id or key, or by any spelling of its file's path."""
@@ -115,16 +146,80 @@ class Index:
     def lookup(self, reference: str) -> Entry | None:
         """Find an entry by its id or key alone, without asking the file system anything."""
         name, _, region = reference.encode(errors="replace").decode().partition("#xywh=")
-        in_tables = (point_key(source["uri"], name) for source in self.catalog.sources)
-        found = list(self.fetch([name, point_key(name), *in_tables]).values())
+        found = list(self.fetch([name]).values()) if _KEY.fullmatch(name) else []
+        found = found or list(self.fetch(self._image_keys(name)).values())
         if len(found) > 1:
             raise UsageError(
                 f"Several sources have the id {reference!r}. Name one of its keys instead: "
                 + ", ".join(f"{entry.key} ({entry.uri})" for entry in found)
             )
-        if region and not self.settings.tile:
-            return None
         if found and region:
-            tiles = self.entries(self.filter({"image": found[0].metadata.get("image", "")}))
+            keys = point_keys(self.store, self._searchable, [found[0].key], self.settings.tile)
+            tiles = self.fetch(keys[found[0].key]).values()
             return next((tile for tile in tiles if tile.id.endswith(f"#xywh={region}")), None)
         return found[0] if found else None
+
+    def keys_of_files(self, uris: Sequence[str]) -> dict[str, str]:
+        """Return the keys of those of the files that a source lists without an id of its own."""
+        names = {
+            (source.id, source.place_of(uri, relative)): uri
+            for uri in uris
+            for source in self.catalog.sources
+            for relative in (False, True)
+        }
+        return {names[name]: key for name, key in self.records.named(list(names)).items()}
+
+    @property
+    def _searchable(self) -> str:
+        """The collection that an image reaches last, so that whatever is in it is in all."""
+        return self._whole(self.catalog.live.of_descriptors[0])
+
+    @property
+    def _fields(self) -> list[str] | bool:
+        return TILE_FIELDS if self.settings.tile else False
+
+    def _image_keys(self, id_: str) -> list[str]:
+        self._whole(self.records.collection)
+        id_ = without_secrets(id_)
+        by_id = self.records.named([(source, id_) for source in self._sources])
+        keys = [] if id_.startswith(("./", "../")) else by_id.values()
+        return list({*keys, *self.keys_of_files([id_]).values()})
+
+    def _records(self, keys: Sequence[str]) -> dict[str, Record]:
+        self._whole(self.records.collection)
+        return self.records.fetch(keys)
+
+    def _entries(self, points: Points) -> list[Entry]:
+        pairs = list(zip(points.keys, points.payloads or [{}] * len(points.keys), strict=True))
+        images = [image_of(*pair)[0] for pair in pairs]
+        records = self._records(list(set(images)))
+        return [
+            self.entry(key, records[image], region_of(payload))
+            for (key, payload), image in zip(pairs, images, strict=True)
+            if image in records
+        ]
+
+    def _newer_source(self, id_: str) -> Source | None:
+        """A run that began after this revision may have added a source, and images of it."""
+        if document := read_document(self.store, catalog_name(self.catalog.name)):
+            newer = Catalog.from_json(document, self.store.address).sources
+            self._sources = {source.id: source for source in newer} | self._sources
+        return self._sources.get(id_)
+
+    def _whole(self, collection: str) -> str:
+        return self.remember(("whole", collection), lambda: self._counted(collection))
+
+    def _counted(self, collection: str) -> str:
+        if self.catalog.mending:
+            raise DamagedStoreError(collection, "its repair has not been completed")
+        least = self.catalog.counts.get(collection, 0)
+        try:
+            count = self.store.count(collection)
+            fault = f"it has {count:,} of its {least:,} points" if count < least else None
+        except NoCollectionError:
+            fault = "it is missing"
+        # A run changes the catalog before it removes anything.
+        now = fault and read_document(self.store, catalog_name(self.catalog.name))
+        if fault and now and now["revision"] == self.catalog.revision:
+            raise DamagedStoreError(collection, fault)
+        return collection

@@ -1,4 +1,4 @@
-"""The commands that write: index, reindex, manifest, export and remove."""
+"""The commands that write: index, reindex, check, manifest, export and remove."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +25,7 @@ Rebuild = Annotated[
 AllowRemovals = Annotated[
     bool, Option("--allow-removals", help="Go ahead even if much of a source has gone.")
 ]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Local cores to use. By default, all.")]
 Processes = Annotated[
     bool | None,
@@ -54,6 +55,7 @@ def index(
     ] = None,
     rebuild: Rebuild = False,
     allow_removals: AllowRemovals = False,
+    dry_run: DryRun = False,
     uri_column: Annotated[
         str | None, Option(metavar="NAME", help="A table's column of paths or images.")
     ] = None,
@@ -61,6 +63,10 @@ def index(
         str | None, Option(metavar="NAME", help="Its column of labels.")
     ] = None,
     id_column: Annotated[str | None, Option(metavar="NAME", help="Its column of ids.")] = None,
+    stamp_column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Its column that is trusted to change when an image does."),
+    ] = None,
     workers: Workers = None,
     processes: Processes = None,
     scheduler: Scheduler = None,
@@ -102,6 +108,7 @@ def reindex(
     descriptors: Descriptors = None,
     rebuild: Rebuild = False,
     allow_removals: AllowRemovals = False,
+    dry_run: DryRun = False,
     workers: Workers = None,
     processes: Processes = None,
     scheduler: Scheduler = None,
@@ -119,6 +126,8 @@ def reindex(
 
     if every and cron:
         raise UsageError("Give --every or --cron, not both.")
+    if dry_run and (every or cron):
+        raise UsageError("--dry-run shows one plan, so it takes no schedule.")
     if not (every or cron):
         line = schedule.logged_run(options)
         print_json(line)
@@ -130,6 +139,36 @@ def reindex(
             print_json(schedule.logged_run(options))
     except KeyboardInterrupt:
         warn("Stopped.")
+
+
+def check(
+    repair: Annotated[
+        bool, Option("--repair", help="Keep what is intact, and index the rest again.")
+    ] = False,
+    allow_removals: Annotated[
+        bool, Option("--allow-removals", help="Repair without the images that cannot be read.")
+    ] = False,
+    store: Store = STORE,
+    name: Name = NAME,
+    as_json: Json = False,
+) -> None:
+    """Verify every record and vector of an index."""
+    from ...pipeline import check_index
+
+    report = check_index(store, name=name, repair=repair, allow_removals=allow_removals)
+    if as_json:
+        print_json(report.to_json())
+    else:
+        for fault in report.faults:
+            say(f"{fault.collection} {'was' if report.repair else 'is'} damaged: {fault.cause}.")
+        if report.repair:
+            say(f"Repaired: {report.repair}.")
+        if report.images is not None:
+            say(f"The index is intact, with {report.images:,} images.")
+        if report.unfinished and not report.faults:
+            say("A run is under way or was cut short. `lookalike reindex` completes it.")
+    if report.faults and not report.repair:
+        raise LookalikeError("The index is damaged. Run `lookalike check --repair`.")
 
 
 def manifest(
@@ -194,10 +233,18 @@ def remove(
 
 
 def _report(run: Callable[[], "Summary"], as_json: bool) -> None:
-    from ...pipeline import IncompleteRunError
+    from ...pipeline.summary import MOST_LISTED, IncompleteRunError
 
     def show(summary: "Summary") -> None:
-        return print_json(summary.to_json()) if as_json else say(f"{summary}.")
+        if as_json:
+            return print_json(summary.to_json())
+        if summary.plan is None:
+            return say(f"{summary}.")
+        for action, uri, was in summary.plan:
+            say(f"{action:<6}  {was} -> {uri}" if was else f"{action:<6}  {uri}")
+        if len(summary.plan) == MOST_LISTED:
+            say(f"Only the first {MOST_LISTED:,} steps are listed.")
+        return say(f"Nothing was changed. A run would give: {summary.counts}.")
 
     try:
         show(run())

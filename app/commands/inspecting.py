@@ -25,9 +25,9 @@ def info(store: Store = STORE, name: Name = NAME, as_json: Json = False) -> None
     say(f"Filter keys: {', '.join(about['filter_keys'])}.")
     say()
     print_table(
-        ["descriptor", "count", "size", "distances"],
+        ["descriptor", "count", "size", "weight", "distances"],
         [
-            [spec, each["count"], each["size"], ", ".join(each["distances"])]
+            [spec, each["count"], each["size"], f"{each['weight']:g}", ", ".join(each["distances"])]
             for spec, each in about["descriptors"].items()
         ],
     )
@@ -76,7 +76,8 @@ def descriptors(
 
 
 def _print_run(run: dict[str, Any]) -> None:
-    counts = (f"{run[n]:,} {n}" for n in ("added", "updated", "removed", "unchanged", "failed"))
+    names = "added", "updated", "moved", "removed", "unchanged", "failed"
+    counts = (f"{run[name]:,} {name}" for name in names)
     say()
     say(f"Last run: {run['started']}, {run['seconds']:.1f} s. {', '.join(counts)}.")
     if run["error"]:

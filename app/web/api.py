@@ -14,7 +14,6 @@ from ...core.distances import suitable_distances
 from ...core.entries import Entry
 from ...core.errors import ImageError, ReadError, UsageError, reading, unknown
 from ...descriptors.specs import split_names
-from ...descriptors.table import usual_weights
 from ...store.index import Index
 from ..options import box, numbers
 from . import schemas
@@ -99,13 +98,11 @@ def overview(service: Served) -> schemas.Overview:
         descriptors=[
             schemas.Descriptor(
                 name=collection.spec,
-                weight=weight,
+                weight=index.catalog.live.weights[collection.spec],
                 distances=suitable_distances(collection.descriptor.values),
                 prepared=collection.info.distances,
             )
-            for collection, weight in zip(
-                collections, usual_weights(index.descriptors), strict=True
-            )
+            for collection in collections
         ],
         fields=sorted(index.catalog.fields),
         max_upload_bytes=MAX_UPLOAD_BYTES,

@@ -1,7 +1,7 @@
 """Vectors that were computed elsewhere."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from ...core.arrays import Array
 from ...core.distances import Values
@@ -16,6 +16,7 @@ class Column(Descriptor):
 
     values: ClassVar[Values] = "signed"
     distances: ClassVar[tuple[str, ...]] = ("cosine",)
+    input = "column"
     neural: ClassVar[bool] = True
 
     name: str = "embedding"
@@ -24,6 +25,13 @@ class Column(Descriptor):
 
     def __post_init__(self) -> None:
         require_range("The size of column", self.size, 0, 65_536)
+
+    @property
+    def column(self) -> str:
+        return self.name
+
+    def sized(self, size: int) -> Self:
+        return replace(self, size=size)
 
     def describe(self, pixels: Pixels) -> Array:
         raise UsageError(

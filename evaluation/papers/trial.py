@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ...core.entries import Entry
+from ...core.entries import Entry, point_key
 from ...core.errors import LookalikeError
 from ...pipeline import index_images
 from ...pipeline.sources import list_source, resolve_source
@@ -32,8 +32,8 @@ class Trial:
         cls, data: str, data_sets: Sequence[DataSet], scratch: Path, progress: bool | None
     ) -> Self:
         """List a source, and refuse one that has no classes to tell apart."""
-        records = (r for listing in list_source(resolve_source(data)) for r in listing.records)
-        images = [Entry(r.key, r.id, r.uri, r.label, r.metadata) for r in records if r.label]
+        rows = (row for page in list_source(resolve_source(data)) for row in page.rows if row.label)
+        images = [Entry(point_key(r.uri), r.id or r.uri, r.uri, r.label, r.metadata) for r in rows]
         if len({image.label for image in images}) < 2:
             raise LookalikeError(
                 f"{data} has fewer than two classes of images. Give a folder with a subfolder for "

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ...core.entries import FieldKind
 from ...core.errors import SourceError
-from .source import Source
+from ...store.sources import Source
 
 ColumnKind = FieldKind | Literal["image", "vector", "other"]
 
@@ -41,6 +41,8 @@ class Table(Protocol):
     kinds: dict[str, ColumnKind]
     doubts: dict[str, str]
     """For a column of text that looks like numbers or dates, the value that spoils it."""
+    refers_to_files: set[str]
+    """The columns of embedded images in which some rows have a path in place of their bytes."""
     row_word: str
     """What a row's number counts: `row` from 0, or `line` from 1."""
 
@@ -66,6 +68,7 @@ class Layout:
     label: str | None
     id: str | None
     version: str | None
+    """A column whose value changes with the image."""
     vectors: dict[str, str]
     """Columns, by the name under which they were asked for."""
     metadata: dict[str, FieldKind]
@@ -124,7 +127,7 @@ def find_layout(
         hint = f", or index its vectors with --descriptors column:name={lists[0]}" if lists else ""
         raise refuse(f"name its column of paths or image bytes with --uri-column{hint}")
     label = scalar(source.label_column, _LABEL_NAMES)
-    version = usual(_VERSION_NAMES, scalars)
+    version = scalar(source.stamp_column, _VERSION_NAMES)
     roles = (image, label, id_, version)
     metadata = {name: kind for name, kind in scalars.items() if name not in roles}
     return Layout(image, image in images, label, id_, version, vectors, metadata, from_img2dataset)

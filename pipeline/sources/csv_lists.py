@@ -15,7 +15,7 @@ from ...core.uris import local_path
 from .columns import PATH_NAMES, ColumnKind, Rows, plain_name
 from .folders import IMAGE_SUFFIXES
 from .found import suffix
-from .source import LISTING_SIZE
+from .rows import PAGE_SIZE
 from .text_values import KindFinder, odd_figure, parse
 
 _DELIMITERS = ",;\t|"
@@ -43,6 +43,7 @@ class CsvList:
             self._count = 0
             self._with_decimal_commas: set[str] = set()
             self.doubts: dict[str, str] = {}
+            self.refers_to_files: set[str] = set()
             self.kinds = self._find_kinds()
             self.close = opened.pop_all().close
 
@@ -99,7 +100,7 @@ class CsvList:
             for line, cells in self._lines(self._delimiter)
             if line > self._header_line and (cells != self._header or width == 1)
         )
-        for batch in chunks(rows, LISTING_SIZE):
+        for batch in chunks(rows, PAGE_SIZE):
             faults = {}
             for line, cells in batch:
                 if any(cells[width:]):

@@ -1,21 +1,9 @@
 """What a walk through a source finds, and what it passes over."""
 
-from typing import NamedTuple
-
 UNKNOWN_STAMP = "unknown"
 """Stands for a file that cannot be looked at. Reading it will report why."""
 
 _SYSTEM_FOLDERS = {"lost+found", "@eadir", "__macosx", "$recycle.bin", "system volume information"}
-
-
-class File(NamedTuple):
-    """A file below a source."""
-
-    uri: str
-    folder: str
-    """Where it was found, relative to the source. Empty at the top."""
-    name: str
-    stamp: str
 
 
 def suffix(name: str) -> str:

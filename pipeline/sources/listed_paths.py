@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 from collections import Counter
 from collections.abc import Sequence
@@ -10,12 +11,12 @@ from unicodedata import normalize
 
 from ...core.deadlines import ahead, read_deadline
 from ...core.errors import MissingFileError, ReadError, UsageError
-from ...core.files import file_stamp, local_stamp
+from ...core.files import file_stamp, local_stamp, stamped_size
 from ...core.remote import is_web, remote_stamp
 from ...core.uris import canonical_uri, local_path, local_uri
-from ..records import Failure
 from .found import UNKNOWN_STAMP
 from .remote_walk import remote_listings
+from .rows import Failure, Row
 
 Located = tuple[str, str] | Failure
 """A URI and its stamp."""
@@ -25,6 +26,7 @@ _WEB_STAMP = "url"
 _WORTH_LISTING = 32
 """With this many rows of a batch in one remote folder, the folder is listed in bulk."""
 _REMEMBERED_FILES = 2_000_000
+_ABSOLUTE = re.compile(r"[/~]|\w+:")
 _MISSING = "no such file"
 
 
@@ -36,23 +38,37 @@ class Locator:
         self._remote_folders: dict[str, dict[str, str]] = {}
 
     def locate(
-        self, paths: Sequence[str | None], shard: str, versions: Sequence[str | None]
-    ) -> list[Located]:
-        """Find each path, which may be relative to the shard. A version stands for a stamp."""
+        self, paths: Sequence[str | None], shard: str, versions: Sequence[str | None], trusted: bool
+    ) -> list[Row | Failure]:
+        """Find each path, which may be relative to the shard, and begin its row.
+
+        A row's version is added to its file's stamp or, if versions are `trusted`, replaces it.
+        """
         shard_path = local_path(shard)
         base = posixpath.dirname(shard_path or shard)
-        located: list[Located] = []
-        remote: dict[int, str] = {}
-        for path, version in zip(paths, versions, strict=True):
-            found = self._find(path, base, shard_path is not None)
-            if isinstance(found, str):
-                if not (version or is_web(found)):
-                    remote[len(located)] = found
-                found = found, _WEB_STAMP
-            located.append((found[0], version) if version and isinstance(found, tuple) else found)
-        for place, found in zip(remote, self._look_up(list(remote.values())), strict=True):
-            located[place] = found
-        return located
+        found = [self._find(path, base, shard_path is not None) for path in paths]
+        remote = [
+            (place, url)
+            for place, url in enumerate(found)
+            if isinstance(url, str) and not (is_web(url) or (trusted and versions[place]))
+        ]
+        looked_up = self._look_up([url for _, url in remote])
+        for (place, _), located in zip(remote, looked_up, strict=True):
+            found[place] = located
+
+        rows: list[Row | Failure] = []
+        for path, located, version in zip(paths, found, versions, strict=True):
+            if isinstance(located, Failure):
+                rows.append(located)
+            elif isinstance(located, str):
+                rows.append(Row(located, version or _WEB_STAMP))
+            else:
+                uri, stamp = located
+                size = stamped_size(stamp)
+                if version:
+                    stamp = version if trusted else f"{stamp};{version}"
+                rows.append(Row(uri, stamp, size, relative=not _ABSOLUTE.match(path or "")))
+        return rows
 
     def _find(self, text: str | None, base: str, base_is_local: bool) -> Located | str:
         """Locate a local file, or return the URL of a remote one. A row's fault has no URI."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from ...core.deadlines import read_error
 from ...core.files import local_stamp
 from ...core.uris import canonical_uri, local_path, local_uri, readable
-from ..records import Failure
-from .found import UNKNOWN_STAMP, File, below, is_system_folder, suffix
+from .found import UNKNOWN_STAMP, below, is_system_folder, suffix
+from .rows import Failure, File
 
 
 class LocalWalk:

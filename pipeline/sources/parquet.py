@@ -13,7 +13,7 @@ from pyarrow import types
 from ...core.arrays import Floats
 from ...core.shards import open_shard
 from .columns import ColumnKind, Rows, date_text
-from .source import LISTING_SIZE
+from .rows import PAGE_SIZE
 
 _EPOCH = datetime(1970, 1, 1)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -33,6 +33,7 @@ class ParquetShard:
         self._class_names = _class_names(schema)
         self._paths_only: set[str] = set()
         self.doubts: dict[str, str] = {}
+        self.refers_to_files: set[str] = set()
         self.kinds: dict[str, ColumnKind] = {}
         for field in schema:
             if field.name.startswith("__index_level_"):  # The row numbers of a pandas frame.
@@ -40,7 +41,10 @@ class ParquetShard:
             kind = "text" if field.name in self._class_names else _kind(field.type)
             self.kinds[field.name] = kind
             if kind == "image" and types.is_struct(field.type) and "path" in field.type.names:
-                if self._is_all_null(f"{field.name}.bytes"):
+                without_bytes = self._null_count(f"{field.name}.bytes")
+                if without_bytes:
+                    self.refers_to_files.add(field.name)
+                if without_bytes and without_bytes == self.row_count():
                     self.kinds[field.name] = "text"
                     self._paths_only.add(field.name)
                 else:
@@ -51,7 +55,7 @@ class ParquetShard:
         leaves = [f"{name}.path" if name in self._paths_only else name for name, _ in wanted]
         start = 0
         unique = list(dict.fromkeys(leaves))
-        for batch in self._file.iter_batches(LISTING_SIZE, columns=unique, use_threads=False):
+        for batch in self._file.iter_batches(PAGE_SIZE, columns=unique, use_threads=False):
             columns = [
                 self._values(name, _leaf(batch, leaf), kind)
                 for (name, kind), leaf in zip(wanted, leaves, strict=True)
@@ -79,14 +83,11 @@ class ParquetShard:
             return [None if value is None else _text(value) for value in values]
         return values
 
-    def _is_all_null(self, leaf: str) -> bool:
+    def _null_count(self, leaf: str) -> int:
         metadata, schema = self._file.metadata, self._file.schema
         place = next(i for i in range(len(schema)) if schema.column(i).path == leaf)
         chunks = (metadata.row_group(i).column(place) for i in range(metadata.num_row_groups))
-        return metadata.num_rows > 0 and all(
-            chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values
-            for chunk in chunks
-        )
+        return sum(chunk.statistics.null_count or 0 for chunk in chunks if chunk.is_stats_set)
 
 
 def _kind(type_: Any) -> ColumnKind:

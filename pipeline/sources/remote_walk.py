@@ -7,8 +7,8 @@ from typing import Any
 from ...core.deadlines import ahead, read_deadline
 from ...core.errors import ReadError
 from ...core.remote import filesystem, remote_stamp
-from ..records import Failure
-from .found import File, below, is_system_folder
+from .found import below, is_system_folder
+from .rows import Failure, File
 
 _LISTING_READS = 30
 """Listing a remote folder takes a request per thousand files, so it gets this many deadlines."""

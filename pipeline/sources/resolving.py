@@ -11,9 +11,10 @@ from ...core.decoding import SIGNATURE_SIZE, picture_format
 from ...core.errors import ReadError, SourceError
 from ...core.files import first_bytes
 from ...core.uris import canonical_uri
+from ...store.sources import Source
 from .folders import IMAGE_SUFFIXES, images_among
-from .found import File, suffix
-from .source import Source
+from .found import suffix
+from .rows import File
 from .walking import Root, find_root, walk
 
 log = logging.getLogger("lookalike")
@@ -32,13 +33,15 @@ def resolve_source(
     uri_column: str | None = None,
     label_column: str | None = None,
     id_column: str | None = None,
+    stamp_column: str | None = None,
 ) -> Source:
     """Make a source of a folder, an image, a Parquet file, a folder or glob of them, or a list."""
     if not os.fspath(text_or_path):
         raise SourceError("The source is an empty path. Write . for the current folder.")
-    table = Source(canonical_uri(text_or_path), "table", uri_column, label_column, id_column)
+    columns = uri_column, label_column, id_column, stamp_column
+    table = Source(canonical_uri(text_or_path), "table", *columns)
     root = find_root(table.uri)
-    names_columns = bool(uri_column or label_column or id_column)
+    names_columns = any(columns)
     if root.stamp is None:
         is_table = _holds_table(table, root, names_columns)
     else:

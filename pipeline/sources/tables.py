@@ -3,72 +3,35 @@
 import logging
 import math
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 from urllib.parse import unquote
 
 from ...core.deadlines import ahead, attempt, read_error
-from ...core.entries import FieldKind, point_key
+from ...core.entries import FieldKind
 from ...core.errors import ReadError, SourceError
 from ...core.files import file_stamp
+from ...core.remote import is_web
+from ...core.signed_urls import without_secrets
 from ...core.uris import EmbeddedRow, local_path
-from ..records import Failure, Listing, Record
+from ...store.sources import Source
 from .columns import ColumnKind, Layout, Rows, Table, find_layout
 from .csv_lists import CsvList
-from .found import UNKNOWN_STAMP, File, suffix
+from .found import UNKNOWN_STAMP, suffix
 from .listed_paths import Locator
 from .resolving import LIST_SUFFIXES, is_table_part
-from .source import LISTING_SIZE, Source
+from .rows import Failure, File, Page, Part, Row
 from .text_values import KindFinder, parse
 from .walking import find_root, walk
 
 log = logging.getLogger("lookalike")
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_CLIENT_ONLY = ("_found", "_locator")
 # Qdrant's syntax for keys has no way to write these two.
 _KEY_SPELLING = str.maketrans({'"': "'", "\\": "/"})
-
-
-def list_table(
-    source: Source, skip: Sequence[str], vector_columns: Sequence[str]
-) -> Iterator[Listing]:
-    """List every shard. One that cannot be read is named, unless none can."""
-    root = find_root(source.uri)
-    shards: dict[str, File] = {}
-    unlisted: list[Failure] = []
-    for found in walk(root, skip):
-        if isinstance(found, Failure):
-            unlisted.append(found)
-        elif is_table_part(found, root):
-            shards.setdefault(found.uri, found)
-    reader = _TableReader(source, vector_columns, shards.values())
-    any_read = False
-
-    def listings() -> Iterator[Listing]:
-        nonlocal any_read
-        for shard, table in zip(
-            shards.values(), _opened(list(shards.values()), source), strict=True
-        ):
-            try:
-                if isinstance(table, ReadError):
-                    raise table
-                with closing(table):
-                    for listing in reader.listings(shard, table):
-                        any_read = True
-                        yield listing
-                any_read = True
-            except Exception as error:  # Arrow and each of fsspec's backends have their own types.
-                unlisted.append(Failure(shard.uri, str(read_error(error))))
-
-    yield from _merged(listings())
-    if not any_read and unlisted:
-        raise SourceError(f"Cannot use {unlisted[0].uri}: {unlisted[0].cause}.")
-    if not any_read:
-        raise SourceError(f"{source.uri} holds no Parquet shards.")
-    if unlisted:
-        yield Listing(unlisted=unlisted)
 
 
 def listed_rows(source: Source, shards: Sequence[File]) -> int:
@@ -82,23 +45,57 @@ def listed_rows(source: Source, shards: Sequence[File]) -> int:
     return count
 
 
-class _TableReader:
-    """Turns rows into records, keeping what must agree between the shards of a source."""
+class TableLister:
+    """Lists a table, each shard or CSV file of which is a part. It can be sent to a worker."""
 
-    def __init__(
-        self, source: Source, vector_columns: Sequence[str], shards: Iterable[File]
-    ) -> None:
+    def __init__(self, source: Source, skip: Sequence[str], vector_columns: Sequence[str]) -> None:
         self._source, self._vector_columns = source, vector_columns
-        self._locator = Locator()
+        root = find_root(source.uri)
+        self._found: dict[str, File | Failure] = {}
+        self._partition_kinds: dict[str, KindFinder] = {}
+        for found in walk(root, skip):
+            if isinstance(found, Failure):
+                self._found[found.uri] = found
+            elif is_table_part(found, root) and found.uri not in self._found:
+                self._found[found.uri] = found
+                for name, value in _partitions(found.folder).items():
+                    self._partition_kinds.setdefault(name, KindFinder()).see([value])
         self._layouts: dict[tuple[tuple[str, ColumnKind], ...], Layout] = {}
         self._vector_sizes: dict[str, int] = {}
-        self._partition_kinds: dict[str, KindFinder] = {}
-        for folder in {shard.folder for shard in shards}:
-            for name, value in _partitions(folder).items():
-                self._partition_kinds.setdefault(name, KindFinder()).see([value])
 
-    def listings(self, shard: File, table: Table) -> Iterator[Listing]:
-        kinds = dict(table.kinds)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name not in _CLIENT_ONLY}
+
+    def parts(self) -> Iterator[Part | Failure]:
+        """Yield the shards. A shard's stamp also covers the choices by which it is read."""
+        kinds = {name: finder.kind for name, finder in self._partition_kinds.items()}
+        choices = repr((self._source.columns, self._vector_columns, kinds))
+        for found in self._found.values():
+            if isinstance(found, Failure):
+                yield found
+            else:
+                stamp = "" if found.stamp == UNKNOWN_STAMP else found.stamp + choices
+                yield Part(self._source.place_of(without_secrets(found.uri)), stamp, [found])
+
+    def pages(self, parts: Sequence[Part]) -> Iterator[Page]:
+        """Read shards. One that cannot be read, or not to its end, is named in its last page."""
+        shards = [part.files[0] for part in parts]
+        for part, shard, table in zip(parts, shards, _opened(shards, self._source), strict=True):
+            try:
+                if isinstance(table, ReadError):
+                    raise table
+                with closing(table):
+                    yield from self._pages(part, table)
+                yield Page(part.name)
+            except Exception as error:  # Arrow and each of fsspec's backends have their own types.
+                yield Page(part.name, unlisted=[Failure(shard.uri, str(read_error(error)))])
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator()
+
+    def _pages(self, part: Part, table: Table) -> Iterator[Page]:
+        shard, kinds = part.files[0], dict(table.kinds)
         partitions = {
             name: value for name, value in _partitions(shard.folder).items() if name not in kinds
         }
@@ -108,7 +105,7 @@ class _TableReader:
             layout = self._layouts[schema] = find_layout(kinds, self._source, self._vector_columns)
         for name in sorted(table.doubts.keys() & layout.metadata.keys()):
             log.warning(
-                f"The column {name!r} of {shard.uri} is kept as text, because of "
+                f"The column {name!r} of {without_secrets(shard.uri)} is kept as text, because of "
                 f"{table.doubts[name]}. To filter by value, write it as 1234.5 or 2024-05-31."
             )
         wanted = layout.columns()
@@ -120,66 +117,62 @@ class _TableReader:
                     text = partitions[name]
                     value = parse(text, cast(FieldKind, kind)) if text else None
                     columns[name, kind] = [value] * len(rows.numbers)
-            yield self._listing(shard, table.row_word, layout, rows, columns)
+            yield self._page(part, table, layout, rows, columns)
 
-    def _listing(
-        self, shard: File, row_word: str, layout: Layout, rows: Rows, columns: dict[Any, list[Any]]
-    ) -> Listing:
+    def _page(
+        self, part: Part, table: Table, layout: Layout, rows: Rows, columns: dict[Any, list[Any]]
+    ) -> Page:
         def text(name: str | None) -> list[Any]:
             return [None] * len(rows.numbers) if name is None else columns[name, "text"]
 
-        faults = dict(rows.faults)
+        shard, faults = part.files[0], dict(rows.faults)
         if layout.from_img2dataset:
             for number, status in zip(rows.numbers, text("status"), strict=True):
                 if status != "success":
                     faults[number] = f"img2dataset did not fetch it ({status})"
         places = self._places(shard, layout, rows.numbers, text)
+        fields, metadata = _metadata(layout, columns, len(rows.numbers))
 
-        fields: dict[str, FieldKind] = {}
-        metadata: list[dict[str, Any]] = [{} for _ in rows.numbers]
-        for name, kind in layout.metadata.items():
-            key = name.translate(_KEY_SPELLING)
-            for values, value in zip(metadata, columns[name, kind], strict=True):
-                if value is not None:
-                    values[key], fields[key] = value, kind
+        if self._source.stamp_column and all(text(layout.version)):
+            self_contained = True
+        elif layout.embedded:
+            self_contained = layout.image not in table.refers_to_files
+        else:
+            self_contained = all(not each.uri or is_web(each.uri) for each in places)
+        page = Page(part.name, [], fields, self_contained=self_contained)
 
-        listing = Listing([], fields)
-        holder = (shard.uri, shard.stamp) if layout.embedded else None
         ids, labels = text(layout.id), text(layout.label)
-        for row, (number, place) in enumerate(zip(rows.numbers, places, strict=True)):
-            vectors = {name: columns[at, "vector"][row] for name, at in layout.vectors.items()}
-            if vectors and isinstance(place, Failure) and place.uri:
-                place = place.uri, UNKNOWN_STAMP  # Vectors are of use without their files.
-            fault = faults.get(number) or self._fault(place, layout, ids[row], vectors)
-            if fault:
-                where = f"{shard.uri}#{row_word}={number}"
-                listing.failures.append(Failure(where, fault))
-            elif isinstance(place, Failure):
-                listing.failures.append(place)
+        for position, (number, row) in enumerate(zip(rows.numbers, places, strict=True)):
+            vectors = {name: columns[at, "vector"][position] for name, at in layout.vectors.items()}
+            if vectors and isinstance(row, Failure) and row.uri:
+                row = Row(row.uri, UNKNOWN_STAMP)  # Vectors are of use without their files.
+            if fault := faults.get(number) or self._fault(row, layout, ids[position], vectors):
+                page.failures.append(Failure(f"{shard.uri}#{table.row_word}={number}", fault))
+            elif isinstance(row, Failure):
+                page.failures.append(row)
             else:
-                uri, stamp = place
-                id_ = ids[row] or (None if uri else f"{shard.uri}#{row_word}={number}")
-                key = point_key(self._source.uri, id_) if id_ else point_key(uri)
-                label, given = labels[row] or None, vectors or None
-                listing.records.append(
-                    Record(key, id_ or uri, uri, stamp, label, metadata[row], given, holder)
-                )
-        return listing
+                id_ = ids[position] or ("" if row.uri else f"{shard.uri}#{table.row_word}={number}")
+                row.id = without_secrets(id_) or None
+                row.label = without_secrets(labels[position] or "") or None
+                row.metadata, row.vectors = metadata[position], vectors or None
+                page.rows.append(row)
+        return page
 
     def _places(
         self, shard: File, layout: Layout, numbers: Sequence[int], text: Callable[..., list[Any]]
-    ) -> Sequence[tuple[str, str | None] | Failure]:
-        """The URI and change stamp of each row."""
+    ) -> Sequence[Row | Failure]:
+        """Begin each row with its URI and change stamp."""
         if layout.image is None:
-            return [("", "")] * len(numbers)
+            return [Row("", "") for _ in numbers]
+        trusted = bool(self._source.stamp_column)
         if layout.embedded:
             prefix = EmbeddedRow(shard.uri, layout.image, 0).uri[:-1]
-            versions = zip(numbers, text(layout.version), strict=True)
-            return [(f"{prefix}{number}", version or None) for number, version in versions]
+            versions = zip(numbers, text(layout.version if trusted else None), strict=True)
+            return [Row(f"{prefix}{number}", version or "") for number, version in versions]
         paths = text(layout.image)
         if layout.from_img2dataset and not self._source.uri_column:
             paths = _img2dataset_paths(shard, text("key"), text("status"))
-        return self._locator.locate(paths, shard.uri, text(layout.version))
+        return self._locator.locate(paths, shard.uri, text(layout.version), trusted)
 
     def _fault(
         self, place: object, layout: Layout, id_: str | None, vectors: dict[str, Any]
@@ -194,6 +187,26 @@ class _TableReader:
             if (size := self._vector_sizes.setdefault(name, len(vector))) != len(vector):
                 return f"its vector {name!r} has {len(vector)} numbers, where the first had {size}"
         return None
+
+
+def _metadata(
+    layout: Layout, columns: dict[Any, list[Any]], count: int
+) -> tuple[dict[str, FieldKind], list[dict[str, Any]]]:
+    """Return the kind of each key that has a value, and each row's values."""
+    fields: dict[str, FieldKind] = {}
+    filled: dict[str, list[Any]] = {}
+    complete = True
+    for name, kind in layout.metadata.items():
+        values = columns[name, kind]
+        if (missing := values.count(None)) < count:
+            key = name.translate(_KEY_SPELLING)
+            fields[key] = kind
+            filled[key] = [v and without_secrets(v) for v in values] if kind == "text" else values
+            complete &= not missing
+    rows = [dict(zip(filled, row, strict=True)) for row in zip(*filled.values(), strict=True)]
+    if not complete:
+        rows = [{key: value for key, value in row.items() if value is not None} for row in rows]
+    return fields, rows or [{} for _ in range(count)]
 
 
 def _opened(shards: Sequence[File], source: Source) -> Iterator[Table | ReadError]:
@@ -239,21 +252,3 @@ def _img2dataset_paths(shard: File, keys: list[str], statuses: list[str]) -> lis
         "img2dataset's images are not beside it as files; download them with --output_format "
         "files or parquet, or read them from the web with --uri-column url"
     )
-
-
-def _merged(listings: Iterable[Listing]) -> Iterator[Listing]:
-    """Join the listings of small shards, each of which would cost a query of the plan."""
-    held = Listing()
-    for listing in listings:
-        size = sum(len(each.records) + len(each.failures) for each in (held, listing))
-        agree = all(held.fields.get(key, kind) == kind for key, kind in listing.fields.items())
-        if size > LISTING_SIZE or not agree:
-            if held.records or held.failures:
-                yield held
-            held = listing
-        else:
-            held.records.extend(listing.records)
-            held.failures.extend(listing.failures)
-            held.fields.update(listing.fields)
-    if held.records or held.failures:
-        yield held

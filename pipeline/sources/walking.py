@@ -9,14 +9,14 @@ from functools import partial
 from typing import NamedTuple
 
 from ...core.deadlines import attempt, read_deadline, within
-from ...core.errors import MissingFileError, ReadError, SourceError
+from ...core.errors import MissingFileError, MissingSourceError, ReadError, SourceError
 from ...core.files import local_stamp
 from ...core.remote import filesystem, is_web, remote_stamp
 from ...core.uris import local_path, local_uri
-from ..records import Failure
-from .found import File, below
+from .found import below
 from .local_walk import LocalWalk
 from .remote_walk import walk_remote
+from .rows import Failure, File
 
 _MAGIC = re.compile(r"[*?[]")
 
@@ -49,7 +49,7 @@ def find_root(uri: str) -> Root:
             break
         base, name = posixpath.split(base)
         pattern = f"{name}/{pattern}" if pattern else name
-    raise SourceError(f"{uri} does not exist.")
+    raise MissingSourceError(f"{uri} does not exist.")
 
 
 def walk(root: Root, skip: Sequence[str] = ()) -> Iterator[File | Failure]:
@@ -71,7 +71,7 @@ def walk(root: Root, skip: Sequence[str] = ()) -> Iterator[File | Failure]:
         matched = True
         yield item
     if not matched:
-        raise SourceError(f"{root.uri}/{root.pattern} does not exist, and matches no file.")
+        raise MissingSourceError(f"{root.uri}/{root.pattern} does not exist, and matches no file.")
 
 
 def _local_root(path: str, pattern: str) -> Root:

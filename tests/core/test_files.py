@@ -77,7 +77,7 @@ def test_each_failure_comes_in_its_place_with_its_cause(tmp_path):
 
 def test_a_read_that_hangs_on_a_network_mount_meets_the_deadline(tmp_path, monkeypatch):
     (tmp_path / "mounts").write_text(f"server:/export {tmp_path} nfs4 rw 0 0\n")
-    monkeypatch.setattr(files, "_MOUNTS", tmp_path / "mounts")
+    monkeypatch.setattr("lookalike.core.mounts._TABLE", tmp_path / "mounts")
     over = threading.Event()
     monkeypatch.setattr(
         files, "_read_local", lambda path: over.wait() if path.endswith("stuck") else b"fine"

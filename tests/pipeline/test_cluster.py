@@ -10,8 +10,8 @@ import fsspec
 import pytest
 from distributed import Client, LocalCluster
 
-from lookalike.pipeline import extraction
 from lookalike.pipeline.cluster import Cluster, ClusterError
+from lookalike.pipeline.execution import extraction
 from support.command import run, wait_until
 from support.indexes import Place, counts
 from support.pictures import labelled_folder

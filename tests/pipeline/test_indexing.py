@@ -12,7 +12,8 @@ import pytest
 
 from lookalike.core.errors import LookalikeError, UsageError
 from lookalike.descriptors import describe
-from lookalike.pipeline import IncompleteRunError, extraction, remove_images
+from lookalike.pipeline import IncompleteRunError, remove_images
+from lookalike.pipeline.execution import extraction
 from support.indexes import Place, counts
 from support.pictures import labelled_folder, save_picture
 from support.plugin import FAULTY_SHAPE
@@ -132,7 +133,7 @@ def test_a_vector_that_is_not_finite_fails_its_image_alone(embedded, photos, plu
 
 
 def test_removal_keeps_to_its_source(place, photos, tmp_path):
-    others = labelled_folder(tmp_path.resolve() / "photos-2", 2)
+    others = labelled_folder(tmp_path.resolve() / "photos-2", 2, seed=1)
     place.index(photos)
     (photos / "sky/0.png").unlink()
     assert counts(place.index(others)) == {"added": 6}
@@ -165,8 +166,8 @@ def test_an_unmounted_source_removes_nothing(embedded, photos, tmp_path, left_be
 
 def test_a_half_written_list_removes_nothing_until_allowed(embedded, photos, tmp_path):
     def listing(rows):
-        paths = [str(photos / "sky/0.png")] * rows
-        return write_table(tmp_path / "t.parquet", path=paths, id=range(rows))
+        images = [(photos / "sky/0.png").read_bytes()] * rows
+        return write_table(tmp_path / "t.parquet", image=images, id=range(rows))
 
     embedded.index(listing(500), "hsv")
     assert counts(embedded.index(listing(390), "hsv"))["removed"] == 110
@@ -180,7 +181,7 @@ def test_renaming_a_large_folder_is_not_taken_for_a_loss(embedded, tmp_path):
     folder = labelled_folder(tmp_path.resolve() / "many", 110, shape=(8, 8))
     embedded.index(folder, "hsv")
     (folder / "sky").rename(folder / "blue")
-    assert counts(embedded.reindex()) == {"added": 110, "removed": 110, "unchanged": 220}
+    assert counts(embedded.reindex()) == {"moved": 110, "unchanged": 220}
     assert {entry.label for entry in embedded.entries().values()} == {"blue", "coral", "moss"}
 
 

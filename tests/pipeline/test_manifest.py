@@ -19,7 +19,7 @@ def test_the_shards_list_what_the_folder_does(photos, tmp_path):
     result = run("manifest", photos, "--out", tmp_path / "out", "--shard-size", 4, "--json")
     assert result.json == {"images": 9, "shards": 3}
     assert pq.read_table(tmp_path / "out").column_names == ["uri", "label", "folder"]
-    assert listed(tmp_path / "out").records == listed(photos).records[:9]
+    assert listed(tmp_path / "out").rows == listed(photos).rows[:9]
 
 
 def test_a_new_manifest_replaces_the_old_and_nothing_else(photos, tmp_path):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lookalike.core.errors import UsageError
-from lookalike.pipeline import fitting, generations
-from lookalike.pipeline.extraction import Outcome
+from lookalike.pipeline.execution import fitting, generations
+from lookalike.pipeline.execution.outcome import Outcome
 from lookalike.store import open_store
 from support.indexes import Place, counts
 from support.pictures import labelled_folder, save_picture
@@ -58,13 +58,15 @@ def test_replaced_collections_outlive_searches_under_way_and_then_go(embedded, p
         assert old.count() == 24
         monkeypatch.setattr(generations, "GRACE_SECONDS", 0)
         embedded.reindex()
-        assert store.collections() == ["lookalike.catalog", "lookalike.images.2.0-hsv"]
+        assert [name for name in store.collections() if "hsv" in name] == [
+            "lookalike.images.2.0-hsv"
+        ]
 
 
 def test_fitted_state_comes_from_the_lowest_keys_and_serves_queries(place, photos, plugin):
     place.index(photos, "shade,centred")
     rows = {key: np.frombuffer(vector, np.float32) for key, (vector, _) in place.contents().items()}
-    keys = sorted(key for spec, key in rows if spec == "shade")
+    keys = [entry.id for entry in sorted(place.entries().values(), key=lambda entry: entry.key)]
     mean = np.mean([rows["shade", key] for key in keys[:20]], axis=0)
     np.testing.assert_allclose(rows["centred", keys[-1]], rows["shade", keys[-1]] - mean, atol=1e-3)
     with place.searcher() as searcher:

@@ -5,7 +5,8 @@ import pytest
 
 from lookalike.core.errors import UsageError
 from lookalike.descriptors import describe
-from lookalike.pipeline import export_index, extraction
+from lookalike.pipeline import export_index
+from lookalike.pipeline.execution import extraction
 from support.indexes import counts
 
 

@@ -24,7 +24,7 @@ from lookalike.core.errors import UsageError
 from lookalike.core.progress import Progress
 from lookalike.pipeline import checks, health
 from lookalike.pipeline.cluster import Cluster, ClusterError
-from lookalike.pipeline.extraction import Job
+from lookalike.pipeline.execution.extraction import Job
 from lookalike.pipeline.workers import Workers
 from lookalike.store.catalog import Settings
 from support.command import wait_until

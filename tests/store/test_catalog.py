@@ -1,6 +1,9 @@
 """The stored format. A change that fails here needs a new format number and a migration."""
 
 import uuid
+from hashlib import sha1
+from unittest.mock import ANY
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -13,16 +16,17 @@ from lookalike.store import open_store
 from lookalike.store.documents import read_document, write_document
 
 
-def test_format_1_is_as_documented(embedded, photos):
+def test_format_2_is_as_documented(embedded, photos):
     embedded.index(photos, "lbp")
     path = photos / "sky" / "0.png"
+    key = str(uuid.uuid5(uuid.NAMESPACE_URL, "1\0./sky/0.png"))
     with open_store(embedded.store) as store:
         catalog = read_document(store, "images/catalog")
-        key = str(uuid.uuid5(uuid.NAMESPACE_URL, str(path)))
+        [record] = store.fetch("lookalike.images.1.records", [key], fields=True).payloads
         root, log = (
             store.fetch("lookalike.images.1.0-lbp", [key], space, True) for space in ("root", "log")
         )
-    assert catalog["format"] == 1
+    assert catalog["format"] == 2
     assert catalog["live"] == {
         "settings": {
             "max_side": 512,
@@ -39,8 +43,35 @@ def test_format_1_is_as_documented(embedded, photos):
                 "fitted_on": None,
             }
         },
+        "weights": {"lbp": 1},
+        "records": "lookalike.images.1.records",
+        "documents": "lookalike.images.1.documents",
     }
-    assert root.payloads[0].keys() == {"uri", "label", "metadata", "source", "stamp", "details"}
+    size, content = path.stat().st_size, sha1(path.read_bytes()).hexdigest()[:20]
+    assert record == {
+        "listings": [
+            ["1", "sky", "./sky/0.png", None, ANY, size, "sky", '{"folder": "sky"}', None, ANY]
+        ],
+        "content": content,
+        "picture": {
+            "width": 64,
+            "height": 48,
+            "bytes": size,
+            "format": "PNG",
+            "frames": 1,
+            "taken": None,
+        },
+        "stamp": content,
+        "details": ANY,
+    }
+    assert root.payloads[0] == {
+        "source": ["1"],
+        "label": "sky",
+        "metadata": {"folder": "sky"},
+        "stamp": content,
+        "details": record["details"],
+        "checksums": [crc32(root.vectors[0]), crc32(log.vectors[0])],
+    }
     vector = describe(path, "lbp")
     np.testing.assert_allclose(root.vectors[0], np.sqrt(vector), rtol=1e-6)
     np.testing.assert_allclose(log.vectors[0], np.log1p(vector / 2e-5) / 2, rtol=1e-6)
@@ -49,10 +80,10 @@ def test_format_1_is_as_documented(embedded, photos):
 def test_a_newer_format_is_refused_and_left_alone(embedded, photos):
     embedded.index(photos)
     with open_store(embedded.store) as store:
-        write_document(store, "images/catalog", {"format": 2})
+        write_document(store, "images/catalog", {"format": 3})
         before = store.collections()
         for use in (embedded.searcher, lambda: embedded.index(photos)):
-            with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+            with pytest.raises(StoreError, match=r"format 3.*Upgrade"):
                 use()
         assert store.collections() == before
 

@@ -97,11 +97,11 @@ def test_a_list_that_cannot_be_read_names_the_cause(saved, text, encoding, cause
 
 def test_an_unquoted_comma_fails_its_row_alone(saved):
     found = listed(saved("path,label\npictures/b, c.png,x\npictures/a.png,y\n"))
-    assert [each.label for each in found.records] == ["y"]
+    assert [each.label for each in found.rows] == ["y"]
     assert [Path(each.uri).name for each in found.failures] == ["list.csv#line=2"]
 
 
 def test_a_late_value_decides_the_kind_of_the_whole_column(saved):
     found = listed(saved("path,size\n" + "pictures/a.png,1\n" * 5000 + "pictures/a.png,2.5\n"))
     assert found.fields == {"size": "number"}
-    assert repr(found.records[0].metadata) == "{'size': 1.0}"
+    assert repr(found.rows[0].metadata) == "{'size': 1.0}"

@@ -130,7 +130,7 @@ def test_each_image_is_indexed_once_and_follows_a_move():
     assert index(*sources, *store).json["added"] == 6
     moved = (photos / "moss" / "0.png").rename(photos / "sky" / "moved.png")
     summary = index("link", *store).json
-    assert [summary[key] for key in ("added", "removed", "unchanged", "failed")] == [1, 1, 5, 0]
+    assert [summary[key] for key in ("added", "moved", "unchanged", "failed")] == [0, 1, 5, 0]
     hits = run("search", moved, "--json", *store).json["hits"]
     assert (hits[0]["uri"], hits[0]["label"]) == (str(moved.resolve()), "sky")
     assert len(hits) == 6 and not any(hit["uri"].endswith("moss/0.png") for hit in hits)

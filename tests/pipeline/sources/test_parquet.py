@@ -60,7 +60,7 @@ def test_pandas():
         ("b.png", None, {}),
         ("c.png", "NA", {"taken": "2019-12-31T23:00:00Z", "score": 2.0}),
     ]
-    assert [each.id for each in listed("list.parquet").records] == ["10", str(2**62 + 1), "30"]
+    assert [each.id for each in listed("list.parquet").rows] == ["10", str(2**62 + 1), "30"]
 
 
 def test_whole_number_labels_that_pandas_made_floats():
@@ -79,7 +79,7 @@ def test_polars():
         "tags": [["left"], ["out"]],
     }
     pl.DataFrame(columns).write_parquet("list.parquet")
-    first, second = listed("list.parquet").records
+    first, second = listed("list.parquet").rows
     assert (first.label, second.label) == ("x", None)
     assert first.metadata == {
         "site": "north",
@@ -129,7 +129,7 @@ def test_hugging_face(contents):
         image=pa.array(cells, pa.struct({"bytes": pa.binary(), "path": pa.string()})),
         label=[1, 0, -1],
     )
-    records = listed("list.parquet").records
+    records = listed("list.parquet").rows
     assert [each.label for each in records] == ["dog", "cat", None]
     assert [read_bytes(each.uri) for each in records] == IMAGES
 
@@ -156,7 +156,7 @@ def test_img2dataset(output_format):
         Path("out/00000").mkdir()
         Path("out/00000/000000001.jpg").write_bytes(IMAGES[1])
     found = listed("out")
-    assert [(each.id, read_bytes(each.uri)) for each in found.records] == [("000000001", IMAGES[1])]
+    assert [(each.id, read_bytes(each.uri)) for each in found.rows] == [("000000001", IMAGES[1])]
     assert "failed_to_download" in found.failures[0].cause
 
 
@@ -168,7 +168,7 @@ def test_columns_can_be_named_and_the_error_lists_those_found():
         listed("list.parquet", uri_column="photo", label_column="kind")
     first = listed(
         "list.parquet", uri_column="PHOTO", label_column="species", id_column="code"
-    ).records[0]
+    ).rows[0]
     assert (first.id, first.label, first.metadata) == ("1", "x", {"label": 7})
 
 
@@ -178,7 +178,7 @@ def test_faulty_rows_are_named():
         id=[1, 2, 3, None, 5],
     )
     found = listed("list.parquet")
-    assert len(found.records) == 1
+    assert len(found.rows) == 1
     assert [(Path(each.uri).name, each.cause) for each in found.failures] == [
         ("list.parquet#row=1", "the row has no path"),
         ("gone.png", "no such file"),
@@ -227,14 +227,14 @@ def test_many_tiny_shards():
 )
 def test_vectors_of_any_list_type(kind):
     write(id=[1, 2], embedding=pa.array([[1, 2], [3, 4]], pa.list_(pa.float32())).cast(kind))
-    records = listed("list.parquet", vector_columns=["embedding"]).records
+    records = listed("list.parquet", vector_columns=["embedding"]).rows
     assert [each.vectors["embedding"].tolist() for each in records] == [[1, 2], [3, 4]]
 
 
 def test_faulty_vectors_are_named():
     write(embedding=[[1, 2.0], None, [1, np.nan], [1, None], [1, 2, 3], [1, 1e300], [5, 6]])
     found = listed("list.parquet", vector_columns=["embedding"])
-    assert [each.vectors["embedding"].tolist() for each in found.records] == [[1, 2], [5, 6]]
+    assert [each.vectors["embedding"].tolist() for each in found.rows] == [[1, 2], [5, 6]]
     assert [each.uri[-1] for each in found.failures] == list("12345")
     assert "has 3 numbers, where the first had 2" in found.failures[3].cause
     with pytest.raises(SourceError, match="--descriptors column:name=embedding"):

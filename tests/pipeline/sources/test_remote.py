@@ -81,8 +81,8 @@ def test_a_list_looks_its_files_up_in_bulk(bucket):
     bucket.put("lists/all.csv", "\n".join(lines).encode())
     found = listed(f"{bucket.url}/lists/all.csv")
     assert len(bucket.requests) < 15
-    in_folder = listed(f"{bucket.url}/many").records
-    assert [(r.uri, r.stamp) for r in found.records] == [(r.uri, r.stamp) for r in in_folder]
+    in_folder = listed(f"{bucket.url}/many").rows
+    assert [(r.uri, r.stamp) for r in found.rows] == [(r.uri, r.stamp) for r in in_folder]
     assert [each.cause for each in found.failures] == ["no such file"]
 
 
@@ -91,7 +91,7 @@ def test_small_and_large_shards(bucket):
     bucket.put("shards/9.parquet", shard(image=large))
     for number in range(5):
         bucket.put(f"shards/{number}.parquet", shard(image=IMAGES[number : number + 1]))
-    records = listed(f"{bucket.url}/shards/*.parquet").records
+    records = listed(f"{bucket.url}/shards/*.parquet").rows
     assert list(read_many([each.uri for each in records], 60)) == IMAGES[:5] + large
 
 
@@ -135,8 +135,8 @@ def test_a_web_server_that_ignores_ranges(tmp_path):
         threading.Thread(target=web.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{web.server_port}"
         try:
-            found, gone = read_many([r.uri for r in listed(f"{site}/list.csv").records], 60)
+            found, gone = read_many([r.uri for r in listed(f"{site}/list.csv").rows], 60)
             assert (found, str(gone)) == (IMAGES[0], "no such file")
-            assert read_bytes(listed(f"{site}/large.parquet").records[7].uri) == large[7]
+            assert read_bytes(listed(f"{site}/large.parquet").rows[7].uri) == large[7]
         finally:
             web.shutdown()

@@ -12,16 +12,16 @@ from operator import attrgetter
 
 import numpy as np
 
-from ..core import whitening
-from ..core.arrays import Array
-from ..core.distances import find_distance
-from ..core.errors import SourceError
-from ..descriptors.base import Descriptor, FittedDescriptor
-from ..store.catalog import CollectionInfo, Settings
-from ..store.collection import SCALE_PREFIX, Encoding
-from .changes import Change
+from ...core import whitening
+from ...core.arrays import Array
+from ...core.distances import find_distance
+from ...core.errors import SourceError
+from ...descriptors.base import Descriptor, FittedDescriptor
+from ...store.catalog import CollectionInfo, Settings
+from ...store.collection import SCALE_PREFIX, Encoding
+from ..planning.changes import Change
+from ..workers import Workers
 from .extraction import Job, Picture, Skipped, checked_vectors, pictures
-from .workers import Workers
 
 REFIT_UP_TO = 10_000
 """An index with more images than this is refitted only when asked to rebuild."""
@@ -67,7 +67,7 @@ def fit(
             taken, skipped = answer or ({}, [])
             arrays |= taken
             if skipped:
-                example = f" {skipped[0].change.payload['uri']}: {skipped[0].cause}."
+                example = f" {skipped[0].update.uri}: {skipped[0].cause}."
         if not arrays:
             raise SourceError(f"No image could be read to fit {spec} on.{example}")
         return [arrays[key] for key in sorted(arrays)[:count]]
@@ -85,12 +85,12 @@ def _sample(
 ) -> tuple[dict[str, Array], list[Skipped]]:
     taken: dict[str, Array] = {}
     skipped: list[Skipped] = []
-    for _, tiles in groupby(pictures(job, changes, skipped), lambda picture: picture.change.key):
+    for _, tiles in groupby(pictures(job, changes, skipped), lambda picture: picture.image):
         for picture in heapq.nsmallest(per_image, tiles, key=attrgetter("key")):
             try:
                 taken[picture.key] = take(job.encodings[0], picture)
             except ValueError as error:
-                skipped.append(Skipped(picture.change, str(error), bad_content=False))
+                skipped.append(picture.skipped(str(error)))
     return taken, skipped
 
 

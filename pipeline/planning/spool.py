@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -26,6 +26,11 @@ class Spool(Generic[Item]):
             self._starts.append(self._file.seek(0, 2))
             pickle.dump(self._tail, self._file)
             self._tail = []
+
+    def extend(self, items: Iterable[Item]) -> None:
+        """Add several."""
+        for item in items:
+            self.append(item)
 
     def close(self) -> None:
         """Delete the file."""

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core.distances import find_distance, require_suitable
-from ..core.errors import UsageError, require_range
-from ..descriptors.base import Descriptor
-from ..descriptors.learned.column import Column
-from ..descriptors.specs import canonical_spec, expand_specs, parse_descriptor, split_names
-from ..store.base import Layout
-from ..store.catalog import Catalog, CollectionInfo, Settings
-from ..store.collection import Encoding
+from ...core.distances import find_distance, require_suitable
+from ...core.errors import UsageError, require_range
+from ...descriptors.base import Descriptor
+from ...descriptors.specs import canonical_spec, expand_specs, parse_descriptor, split_names
+from ...descriptors.weights import default_weights
+from ...store.base import Layout
+from ...store.catalog import Catalog, CollectionInfo, Settings
+from ...store.collection import Encoding
 
 MAX_DESCRIPTORS = 62
 """A plan keeps one bit for each in a 64-bit integer."""
@@ -57,7 +57,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Wish:
+class NewCollection:
     """A collection that has yet to be created."""
 
     descriptor: Descriptor
@@ -72,17 +72,29 @@ class Target:
     specs: list[str]
     existing: dict[str, CollectionInfo]
     """Live collections, and those that an interrupted run had begun."""
-    wishes: dict[str, Wish]
+    to_create: dict[str, NewCollection]
     staged: bool
     """Whether some collections go live only at the end, so that every source is needed."""
-    replaced: str | None
-    """In a rebuild, a live collection that tells what the index held."""
+    weights: dict[str, float]
 
     @property
     def columns(self) -> dict[str, str]:
         """The table column of each descriptor that is precomputed."""
-        methods = {spec: parse_descriptor(spec) for spec in self.specs}
-        return {spec: method.name for spec, method in methods.items() if isinstance(method, Column)}
+        return {spec: column for spec in self.specs if (column := parse_descriptor(spec).column)}
+
+    @property
+    def reads_images(self) -> bool:
+        """Whether any descriptor is computed from pixels."""
+        return len(self.columns) < len(self.specs)
+
+    @property
+    def neural(self) -> bool:
+        """Whether any descriptor is a learned embedding."""
+        return any(parse_descriptor(spec).neural for spec in self.specs)
+
+    def bits(self, specs: Iterable[str]) -> int:
+        """The set of some of `specs`, as a bit for each."""
+        return sum(1 << self.specs.index(spec) for spec in specs)
 
 
 def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str] = ()) -> Target:
@@ -101,37 +113,37 @@ def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str
 
     pending = catalog.pending if catalog else None
     begun = pending.collections if pending and pending.settings == settings else {}
-    existing, wishes = dict(kept), {}
+    existing, to_create = dict(kept), {}
     for spec in [spec for spec in specs if spec not in kept]:
         if spec in refit:
-            wish = Wish(parse_descriptor(live[spec].pinned), live[spec].distances)
+            new = NewCollection(parse_descriptor(live[spec].pinned), live[spec].distances)
         else:
-            wish = _wish(
+            new = _new_collection(
                 spec, request.distances or (live[spec].distances if spec in live else None)
             )
-        if spec in begun and begun[spec] != live.get(spec) and _fulfils(begun[spec], spec, wish):
+        if spec in begun and begun[spec] != live.get(spec) and _fulfils(begun[spec], spec, new):
             existing[spec] = begun[spec]
         else:
-            wishes[spec] = wish
-    replaced = next(iter(live.values())).name if live and not kept else None
-    target = Target(
-        settings, specs, existing, wishes, bool(live) and len(kept) < len(specs), replaced
-    )
+            to_create[spec] = new
+    chosen_anew = request.rebuild and request.descriptors
+    weights = default_weights(specs, catalog.live.weights if catalog and not chosen_anew else {})
+    staged = bool(live) and len(kept) < len(specs)
+    target = Target(settings, specs, existing, to_create, staged, weights)
     if settings.tile and target.columns:
         raise UsageError("Precomputed vectors describe whole images, so they cannot be tiled.")
     return target
 
 
-def _wish(spec: str, distances: list[str] | None) -> Wish:
+def _new_collection(spec: str, distances: list[str] | None) -> NewCollection:
     descriptor = parse_descriptor(spec).pinned()
     distances = distances or list(descriptor.distances)
     for name in distances:
         require_suitable(name, descriptor.values, spec)
-    return Wish(descriptor, distances)
+    return NewCollection(descriptor, distances)
 
 
-def _fulfils(info: CollectionInfo, spec: str, wish: Wish) -> bool:
-    wanted = canonical_spec(spec, wish.descriptor), wish.descriptor.version, wish.distances
+def _fulfils(info: CollectionInfo, spec: str, new: NewCollection) -> bool:
+    wanted = canonical_spec(spec, new.descriptor), new.descriptor.version, new.distances
     return (info.pinned, info.version, info.distances) == wanted
 
 

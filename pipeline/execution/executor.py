@@ -1,0 +1,256 @@
+"""Carrying out a plan.
+
+Every step can be cut short. The catalog says that the index is unfinished before the first write,
+and until after the last. A run that finds it so checks every point against its record.
+"""
+
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, groupby
+from operator import itemgetter
+
+from ...core.chunks import chunks
+from ...core.errors import SourceError
+from ...core.progress import Progress
+from ...descriptors.specs import canonical_spec
+from ...store.base import Store
+from ...store.catalog import Catalog, CollectionInfo, Generation, record_collections
+from ...store.collection import Collection, Encoding
+from ..planning.guards import too_many
+from ..planning.plan import Plan
+from ..planning.settled import UNSETTLED, read_marks, write_marks
+from ..planning.spool import Spool
+from ..sources.rows import Failure
+from ..summary import IncompleteRunError, Summary
+from ..workers import Workers
+from . import generations
+from .extraction import Job, extract
+from .fitting import fit
+from .outcome import Outcome, Skipped
+
+
+@dataclass
+class Executor:
+    """Brings an index into line with a plan. The caller holds the index's lease."""
+
+    store: Store
+    name: str
+    plan: Plan
+    workers: Workers
+    progress: Progress
+    allow_removals: bool
+    summary: Summary
+    _skipped: Spool[Skipped] = field(default_factory=Spool)
+    _removed: dict[str, int] = field(default_factory=dict)
+    """The images that were removed although the plan did not say so, with their tile counts."""
+
+    def run(self, catalog: Catalog | None) -> None:
+        """Execute the plan on the index that `catalog` describes, or on a new one."""
+        plan, as_found = self.plan, asdict(catalog) if catalog else {}
+        with closing(self._skipped):
+            encodings, generation, number = self._collections(catalog)
+            catalog = self._begin(catalog or Catalog(self.name, generation), generation, number)
+            for collection, strays in groupby(plan.strays, itemgetter(0)):
+                for chunk in chunks(key for _, key in strays):
+                    self.store.delete(collection, chunk)
+            self._write(generation, encodings)
+            self.workers.close()
+            objections = [*plan.objections, *self._remove(catalog)]
+            if as_found.get("unfinished"):
+                records = generation.open_records(self.store)
+                for page in records.pages():
+                    records.write_aliases(records.wrong_aliases(page))
+            self._finish(catalog, generation, as_found)
+        summary = self.summary
+        indexed = summary.added + summary.updated + summary.moved + summary.unchanged
+        if not (objections or indexed or summary.removed) and summary.failed:
+            first = summary.failures[0]
+            objections = [f"No image could be read. {first.uri}: {first.cause}."]
+        if objections:
+            raise IncompleteRunError(" ".join(objections))
+
+    def _collections(self, catalog: Catalog | None) -> tuple[list[Encoding], Generation, int]:
+        """Open the collections that exist, and fit and create the others."""
+        target = self.plan.target
+        number = generations.next_generation(self.store, self.name, catalog)
+        encodings = [
+            Collection(self.store, spec, target.existing[spec])
+            if spec in target.existing
+            else self._fitted(spec, generations.collection_name(self.name, number, position, spec))
+            for position, spec in enumerate(target.specs)
+        ]
+        records = record_collections(self.name, number)
+        if catalog:
+            records = catalog.live.records, catalog.live.documents
+        collections = {encoding.spec: encoding.info for encoding in encodings}
+        generation = Generation(target.settings, collections, target.weights, *records)
+        if not catalog:
+            generation.create_records(self.store)
+        for encoding in encodings:
+            if encoding.spec in target.to_create:
+                generations.create_collection(self.store, encoding, generation)
+        return encodings, generation, number if target.to_create else 0
+
+    def _fitted(self, spec: str, collection: str) -> Encoding:
+        plan = self.plan
+        new = plan.target.to_create[spec]
+        descriptor = new.descriptor
+        if descriptor.column and not descriptor.size:
+            if descriptor.column not in plan.vector_sizes:
+                raise SourceError(f"No row has a vector in the column {descriptor.column!r}.")
+            descriptor = descriptor.sized(plan.vector_sizes[descriptor.column])
+        pinned = canonical_spec(spec, descriptor)
+        info = CollectionInfo(
+            collection, pinned, descriptor.version, descriptor.size, new.distances
+        )
+        return fit(Encoding(spec, info, {}), plan.to_describe, plan.target.settings, self.workers)
+
+    def _begin(self, catalog: Catalog, generation: Generation, number: int) -> Catalog:
+        """Enter the collections and sources in the catalog, before any record needs them."""
+        plan = self.plan
+        catalog.generation = max(catalog.generation, number)
+        catalog.pending = generation if plan.target.staged else None
+        catalog.sources = list(plan.sources)
+        for key, kinds in plan.fields.items():
+            catalog.fields[key] = sorted({*catalog.fields.get(key, []), *kinds})
+        if plan.writes or not catalog.revision:
+            shrinking = plan.counts["described"] if generation.settings.tile else 0
+            generations.expect_removals(catalog, shrinking + len(plan.strays))
+            catalog.save(self.store)
+            generations.index_filters(self.store, catalog, generation)
+        return catalog
+
+    def _write(self, generation: Generation, encodings: list[Encoding]) -> None:
+        plan, records = self.plan, generation.open_records(self.store)
+        job = Job(generation.settings, encodings, (generation.records, generation.documents))
+
+        def take(outcome: Outcome) -> None:
+            if outcome.records:  # Workers that push leave nothing to write.
+                outcome.write_to(records, generation.settings.tile)
+            self.summary.count(outcome.counts)
+            for each in outcome.skipped:
+                self.summary.fail(Failure(each.update.uri or str(each.update.after.id), each.cause))
+                self._skipped.append(each)
+
+        if plan.to_rewrite:
+            self.progress.stage("Updating records", len(plan.to_rewrite))
+        for changes in chunks(plan.to_rewrite):
+            take(extract(job, changes))
+            self.progress.advance(len(changes))
+        if self.store.shared:
+            job = replace(job, push_to=self.store.address, fence=self.store.fence)
+        for batch, outcome in self.workers.run(
+            "Indexing", extract, job, plan.to_describe, len(plan.to_describe)
+        ):
+            if outcome is None:
+                killer = Skipped(batch[0].key, batch[0].unpack(), "it kills its worker", False)
+                outcome = Outcome(skipped=[killer])
+            take(outcome)
+
+    def _remove(self, catalog: Catalog) -> list[str]:
+        """Delete what has gone or gone bad. Return the reasons for what was kept."""
+        plan, objections, guarded = self.plan, [], set()
+        # Old vectors outlast a failed read, which may pass, but not a switch to new collections.
+        lost = Counter(
+            listing.source
+            for each in self._skipped
+            if each.update.before and (each.bad_content or plan.target.staged)
+            for listing in each.update.after.listings
+        )
+        for source in plan.sources if not self.allow_removals else ():
+            if (found := plan.listed.get(source.id)) and lost[source.id]:
+                gone = lost[source.id] + found.lost
+                if reason := too_many(gone, found.stored, source.uri, gone >= found.stored):
+                    objections.append(reason)
+                    guarded.add(source.id)
+        if objections and plan.target.staged:
+            raise IncompleteRunError(f"{' '.join(objections)} The index was not switched over.")
+
+        self._removed = {
+            each.key: each.update.tiles
+            for each in self._skipped
+            if each.update.before
+            and each.bad_content
+            and not guarded & {listing.source for listing in each.update.after.listings}
+        }
+        if catalog.mending and self.allow_removals:
+            self._removed |= dict.fromkeys(self._still_behind(), 1)
+        if points := plan.counts["removed"] + sum(self._removed.values()):
+            generations.expect_removals(catalog, points)
+            catalog.save(self.store)
+            for images in chunks(chain((each.key for each in plan.to_remove), self._removed)):
+                generations.delete_images(self.store, catalog, images)
+            self.summary.removed += points
+        return objections
+
+    def _still_behind(self) -> list[str]:
+        """The images that some collection lacks, although the run has done all that it could."""
+        failed = (each.key for each in self._skipped if each.update.behind)
+        return [key for key in chain(self.plan.left_behind, failed) if key not in self._removed]
+
+    def _finish(self, catalog: Catalog, generation: Generation, as_found: object) -> None:
+        plan, summary = self.plan, self.summary
+        behind = self._still_behind()
+        if behind and catalog.mending:
+            raise IncompleteRunError(
+                f"{len(behind):,} images are still missing from the index, because their files "
+                "cannot be read. Run `lookalike check --repair` again once they can, or add "
+                "--allow-removals to do without them."
+            )
+        if (
+            plan.target.staged
+            and summary.failed
+            and not self.store.count(generation.of_descriptors[0])
+        ):
+            first = summary.failures[0]
+            raise IncompleteRunError(
+                f"No image could be read, so the index was not switched over. {first.uri}: "
+                f"{first.cause}."
+            )
+        start = time.perf_counter()
+        if catalog.unfinished:
+            generations.build_graphs(self.store, catalog, generation, self.progress.stage)
+        summary.graph_seconds = time.perf_counter() - start
+
+        if (marks := self._settled_marks()) != read_marks(
+            self.store, catalog
+        ) or catalog.unfinished:
+            write_marks(self.store, catalog, marks)
+        in_use = {
+            listing.source
+            for each in self._skipped
+            if each.update.before and each.key not in self._removed
+            for listing in each.update.before.listings
+        }
+        catalog.sources = [s for s in catalog.sources if s.id not in plan.forgotten - in_use]
+        generations.switch(catalog, generation)
+        if catalog.unfinished:
+            generations.count_points(self.store, catalog)
+        catalog.unfinished, catalog.mending = bool(behind), False
+        if asdict(catalog) != as_found or catalog.store != self.store.address:
+            catalog.save(self.store)
+        generations.sweep(self.store, self.name, catalog)
+
+        stale = sum(
+            each.update.tiles
+            for each in self._skipped
+            if each.key not in self._removed and not plan.target.staged
+        )
+        changed = summary.added + summary.updated + summary.moved + stale + plan.counts["held"]
+        summary.unchanged = max(0, plan.listed_points(self.store, catalog) - changed)
+
+    def _settled_marks(self) -> dict[str, set[int]]:
+        """The plan's marks, but for the parts with an image that failed."""
+        failed: dict[str, set[str]] = {}
+        for each in self._skipped:
+            before = each.update.before.listings if each.update.before else ()
+            for listing in (*before, *each.update.after.listings):
+                failed.setdefault(listing.source, set()).add(listing.part)
+        marks = {id_: found for id_, found in self.plan.marks.items() if id_ not in failed}
+        for id_, source in self.plan.listed.items():
+            marks[id_] = {m for part, m in source.marks.items() if part not in failed.get(id_, ())}
+            if id_ in failed or not source.complete:
+                marks[id_].add(UNSETTLED)
+        return marks

@@ -1,0 +1,207 @@
+"""What a worker does with a batch of images: read, decode once, describe, and push."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.deadlines import read_deadline
+from ...core.decoding import decode, decode_tiles
+from ...core.entries import tile_key
+from ...core.errors import ImageError, LookalikeError, ReadError
+from ...core.files import content_hash, read_many
+from ...core.pixels import Pixels
+from ...store import open_store
+from ...store.base import Fence, Payload, Store
+from ...store.catalog import Settings
+from ...store.collection import Encoding
+from ...store.records import Records, picture_facts
+from ..planning.changes import Change, Update, with_content
+from .outcome import Outcome, Skipped
+
+# Pictures are described in groups, which neural models need, but few enough to stay in cache.
+_GROUP_PICTURES = 16
+_GROUP_PIXELS = 4 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the batches of a stage share."""
+
+    settings: Settings
+    encodings: Sequence[Encoding] = ()
+    records: tuple[str, str] = ("", "")
+    """The collections of the records and of their aliases."""
+    push_to: str | None = None
+    """A server's address. Without one, vectors return to the client."""
+    fence: Fence | None = None
+    """The lease under which workers write to that server."""
+    deadline: float = field(default_factory=read_deadline)
+
+
+class Picture(NamedTuple):
+    """An image, or one of its tiles, on its way to becoming a point."""
+
+    image: str
+    """The image's key."""
+    update: Update
+    todo: int
+    key: str
+    """The point's key."""
+    tile: Payload
+    """What the point says of being a tile."""
+    pixels: Pixels | None
+
+    def skipped(self, cause: str) -> Skipped:
+        """Give up on its image, for a fault that is not the file's."""
+        return Skipped(self.image, self.update, cause, bad_content=False)
+
+
+def extract(job: Job, changes: Sequence[Change]) -> Outcome:
+    """Describe a batch for the collections that need it, and store it if the job says where."""
+    skipped: list[Skipped] = []
+    described: list[tuple[Picture, dict[int, Floats]]] = []
+    for group in _groups(pictures(job, changes, skipped)):
+        vectors = _describe(job, group, skipped)
+        described += zip((p._replace(pixels=None) for p in group), vectors, strict=True)
+    failed = {each.key: each for each in reversed(skipped)}
+    outcome = Outcome(skipped=list(reversed(failed.values())))
+    described = [pair for pair in described if pair[0].image not in failed]
+
+    payloads: dict[str, Payload] = {}
+    for picture, _ in described:
+        if picture.key == picture.image:
+            payloads[picture.key] = picture.update.after.point_payload()
+            tiles = picture.tile["tile"][1] if picture.tile else picture.update.tiles or 1
+            tiles = tiles if job.settings.tile or not picture.todo else 1
+            outcome.add_image(picture.key, picture.update, tiles)
+    for position, encoding in enumerate(job.encodings):
+        if rows := [(p, found[position]) for p, found in described if position in found]:
+            keys, matrix = [p.key for p, _ in rows], np.stack([vector for _, vector in rows])
+            own = [payloads[p.image] | p.tile for p, _ in rows]
+            outcome.points.append(encoding.points(keys, matrix, own))
+        outcome.relabels[encoding.info.name] = {
+            p.image: payloads[p.image]
+            for p, found in described
+            if position not in found
+            and p.update.before
+            and p.update.before.details != p.update.after.details
+        }
+    if job.push_to:
+        store = worker_store(job.push_to, os.environ.get("QDRANT_API_KEY"), job.fence)
+        outcome.write_to(Records(store, *job.records), job.settings.tile)
+    return outcome
+
+
+def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Iterator[Picture]:
+    """Read and decode images, adding those that fail to `skipped`."""
+    inputs = [encoding.descriptor.input for encoding in job.encodings]
+    from_pixels = sum(1 << position for position, each in enumerate(inputs) if each == "pixels")
+    to_read = []
+    for change in changes:
+        picture = Picture(change.key, change.unpack(), change.todo, change.key, {}, None)
+        if change.todo & from_pixels:
+            to_read.append(picture)
+        else:
+            yield picture
+    contents = read_many([picture.update.uri for picture in to_read], job.deadline)
+    for picture, data in zip(to_read, contents, strict=True):
+        if isinstance(data, ReadError):
+            skipped.append(picture.skipped(str(data)))
+            continue
+        try:
+            yield from _decoded(job, _as_read(picture, data, (1 << len(inputs)) - 1), data)
+        except ImageError as error:
+            skipped.append(Skipped(picture.image, picture.update, str(error), bad_content=True))
+
+
+@lru_cache(maxsize=8)
+def worker_store(address: str, _api_key: str | None, fence: Fence | None = None) -> Store:
+    """One connection per worker process and run, and a new one when the key changes."""
+    return open_store(address, fence)
+
+
+def checked_vectors(encoding: Encoding, group: Sequence[Picture]) -> Floats:
+    """Describe pictures, refusing numbers that Qdrant would store and then never find."""
+    descriptor = encoding.descriptor
+    if column := descriptor.column:
+        matrix = np.array([(p.update.vectors or {})[column] for p in group], np.float32)
+    else:
+        matrix = np.asarray(
+            descriptor.describe_many([p.pixels for p in group if p.pixels]), np.float32
+        )
+    if matrix.shape != (len(group), encoding.info.size):
+        raise ValueError(f"its vector has {matrix.shape[-1]} values, not {encoding.info.size}")
+    if not np.isfinite(matrix).all():
+        raise ValueError("its vector is not finite")
+    if descriptor.values in ("histogram", "positive") and matrix.min() < 0:
+        raise ValueError("its vector has negative values")
+    return matrix
+
+
+def _as_read(picture: Picture, data: bytes, everything: int) -> Picture:
+    """Complete the record. Bytes other than the plan expected need every collection."""
+    record, content, todo = picture.update.after, content_hash(data), picture.todo
+    stamp = record.stamp
+    if content != record.content:
+        stamp, todo = content, everything
+    record = record._replace(
+        listings=tuple(with_content(each, content, len(data)) for each in record.listings),
+        content=content,
+        picture=picture_facts(data),
+        stamp=stamp,
+    )
+    return picture._replace(update=picture.update._replace(after=record), todo=todo)
+
+
+def _decoded(job: Job, picture: Picture, data: bytes) -> list[Picture]:
+    if not job.settings.tile:
+        return [picture._replace(pixels=decode(data, job.settings.max_side))]
+    tiles = decode_tiles(data, job.settings.tile, job.settings.max_side)
+    return [
+        picture._replace(
+            key=tile_key(picture.image, number),
+            tile={"tile": [picture.image, len(tiles)], "region": list(region)},
+            pixels=pixels,
+        )
+        for number, (region, pixels) in enumerate(tiles)
+    ]
+
+
+def _groups(found: Iterator[Picture]) -> Iterator[list[Picture]]:
+    group, size = [], 0
+    for picture in found:
+        group.append(picture)
+        size += picture.pixels.array.size if picture.pixels else 0
+        if len(group) == _GROUP_PICTURES or size > _GROUP_PIXELS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _describe(job: Job, group: list[Picture], skipped: list[Skipped]) -> list[dict[int, Floats]]:
+    """Return each picture's vectors, by the position of their collection."""
+    vectors: list[dict[int, Floats]] = [{} for _ in group]
+    for position, encoding in enumerate(job.encodings):
+        wanted = [row for row, picture in enumerate(group) if picture.todo >> position & 1]
+        attempts = [wanted] if wanted else []
+        for rows in attempts:
+            try:
+                matrix = checked_vectors(encoding, [group[row] for row in rows])
+            except LookalikeError:
+                raise
+            except Exception as error:  # A descriptor's fault costs one image, not the run.
+                if len(rows) > 1:
+                    attempts += ([row] for row in rows)
+                else:
+                    cause = f"{encoding.spec} failed on it: {error or type(error).__name__}"
+                    skipped.append(group[rows[0]].skipped(cause))
+            else:
+                for row, vector in zip(rows, matrix, strict=True):
+                    vectors[row][position] = vector
+    return vectors

@@ -1,0 +1,1 @@
+"""Working out what a run has to do, before anything is written."""

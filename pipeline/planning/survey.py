@@ -1,0 +1,179 @@
+"""Going through the sources, and entering in the ledger whatever differs from the index."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ...core.entries import FieldKind
+from ...core.errors import MissingSourceError, SourceError
+from ...core.signed_urls import without_secrets
+from ...store.sources import EXAMPLES, Source
+from ..sources import lister_of
+from ..sources.found import suffix
+from ..sources.resolving import LIST_SUFFIXES
+from ..sources.rows import Failure, Part
+from ..workers import Workers
+from .comparing import Difference, KnownPart, ListingJob, compare, compare_on_worker
+from .ledger import Ledger
+from .settled import HAS_IMAGES, UNSETTLED, mark_of
+from .spool import Spool
+from .target import Target
+
+_WORTH_WORKERS = 4000
+"""From this many indexed rows in the shards that changed, even local workers compare them."""
+
+
+@dataclass
+class SourceReport:
+    """How the listing of one source went."""
+
+    source: Source
+    named: bool = True
+    """Whether the run was asked to sync it. If not, it was only found to be missing or empty."""
+    departed: bool = False
+    """Whether it is missing, or has become part of another folder."""
+    has_images: bool = False
+    failed_rows: int = 0
+    problems: list[str] = field(default_factory=list)
+    """Why the listing may lack images that still exist."""
+    marks: dict[str, int] = field(default_factory=dict)
+    """The mark of each part that is settled once the run has done its work."""
+    complete: bool = True
+    """Whether that is every part."""
+    examples: list[str] = field(default_factory=list)
+    mounts: set[str] = field(default_factory=set)
+
+    def has_rows_in(self, part: str) -> None:
+        """Note that a part lists an image."""
+        self.has_images = True
+        if part in self.marks:
+            self.marks[part] |= HAS_IMAGES
+
+    def unsettle(self, part: str) -> None:
+        """Have the next run compare a part again."""
+        self.marks.pop(part, None)
+        self.complete = False
+
+
+class Survey:
+    """Lists sources one by one. The records are read only once some part is found to differ."""
+
+    def __init__(
+        self,
+        target: Target,
+        ledger: Ledger,
+        load_records: Callable[[], None],
+        workers: Workers,
+        skip: Sequence[str],
+    ) -> None:
+        self._target, self._ledger, self._load_records = target, ledger, load_records
+        self._workers, self._skip = workers, skip
+        self.failures: Spool[Failure] = Spool()
+        self.fields: dict[str, set[FieldKind]] = {"image": {"text"}} if target.settings.tile else {}
+        self.vector_sizes: dict[str, int] = {}
+        self._examples: dict[str, str] = {}
+        self._neural = target.neural
+
+    def list_source(self, source: Source, stored: Source, settled: set[int] | None) -> SourceReport:
+        """List a source, passing over the parts whose marks are `settled`.
+
+        `stored` is the source without the signature of a signed URL.
+        """
+        report, seen = SourceReport(stored), set()
+        try:
+            lister = lister_of(source, self._skip, list(self._target.columns.values()))
+            job = ListingJob(
+                self._target.settings,
+                source=stored,
+                lister=lister,
+                reads_images=self._target.reads_images,
+            )
+            shards = []
+            for part in self._changed_parts(job, settled or set(), seen, report):
+                known = KnownPart(part, self._ledger.fingerprints(source.id, part.name))
+                if source.kind == "table":
+                    shards.append(known)
+                else:
+                    self._enter(compare(job, [known]), report)
+            self._compare_shards(job, shards, report)
+        except SourceError as error:
+            report.departed = isinstance(error, MissingSourceError)
+            report.problems.append(str(error))
+        if report.problems or settled != set(report.marks.values()):
+            self._load_records()
+            self._ledger.vanish_parts(source.id, but=seen)
+        report.complete &= not report.problems
+        return report
+
+    def expect(self, images: int) -> None:
+        """Let the workers get ready while the listing goes on."""
+        self._workers.expect(images, list(self._examples.values()), self._neural)
+
+    def _changed_parts(
+        self, job: ListingJob, settled: set[int], seen: set[str], report: SourceReport
+    ) -> Iterator[Part]:
+        for part in job.lister.parts():
+            if isinstance(part, Failure):
+                report.problems.append(_cannot_list(part))
+                continue
+            seen.add(part.name)
+            if len(report.examples) < EXAMPLES:
+                report.examples.append(job.source.place_of(without_secrets(part.files[0].uri)))
+            report.marks[part.name] = mark = mark_of(part)
+            if mark == UNSETTLED:
+                report.unsettle(part.name)
+            elif mark in settled or mark | HAS_IMAGES in settled:
+                if mark | HAS_IMAGES in settled:
+                    report.has_rows_in(part.name)
+                continue
+            self._load_records()
+            yield part
+
+    def _compare_shards(
+        self, job: ListingJob, shards: list[KnownPart], report: SourceReport
+    ) -> None:
+        indexed = sum(len(fingerprints) for _, fingerprints in shards)
+        # A list is one large file, whose rows the client takes a page at a time.
+        lists = any(suffix(part.files[0].name) in LIST_SUFFIXES for part, _ in shards)
+        if lists or len(shards) < 2 or (self._workers.is_local and indexed < _WORTH_WORKERS):
+            return self._enter(compare(job, shards), report)
+        self._workers.expect(indexed, [shards[0].part.files[0].uri], self._neural)
+        for batch, differences in self._workers.run(
+            "Listing shards", compare_on_worker, job, shards, len(shards), batch_size=_batch(shards)
+        ):
+            if differences is None:
+                [(part, _)] = batch
+                failure = Failure(part.files[0].uri, "it kills its worker")
+                differences = [Difference(part.name, unlisted=[failure])]
+            self._enter(differences, report)
+        return None
+
+    def _enter(self, differences: Iterable[Difference], report: SourceReport) -> None:
+        source = report.source
+        for each in differences:
+            if each.rows:
+                report.has_rows_in(each.part)
+            report.failed_rows += len(each.failures)
+            report.problems += map(_cannot_list, each.unlisted)
+            report.mounts |= set(map(source.place_of, each.mounts))
+            self.failures.extend(each.failures)
+            for name, kind in each.fields.items():
+                self.fields.setdefault(name, set()).add(kind)
+            self.vector_sizes = each.vector_sizes | self.vector_sizes
+            if each.example:
+                self._examples.setdefault(source.id, each.example)
+            if each.failures or each.unlisted or not each.self_contained:
+                report.unsettle(each.part)
+            if each.listed:
+                self._ledger.add_listed(each.listed)
+                self.expect(self._ledger.listed)
+            if each.unseen is not None:
+                self._ledger.vanish(source.id, each.part, each.unseen)
+
+
+def _batch(shards: Sequence[KnownPart]) -> int:
+    """Enough shards for a task to be worth its cost, judged by how many there are."""
+    return max(1, min(16, len(shards) // 256))
+
+
+def _cannot_list(failure: Failure) -> str:
+    return f"Cannot list {failure.uri}: {failure.cause}."

@@ -1,0 +1,282 @@
+"""From the ledger's pairs to the new record of each image, and the work that it needs."""
+
+import pickle
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import NamedTuple
+from uuid import uuid4
+
+from ...core.chunks import chunks
+from ...core.uris import embedded_row
+from ...store.index import Index
+from ...store.migration import UNKNOWN_VECTORS
+from ...store.records import Listing, Record
+from ...store.sources import Source
+from ...store.tiles import point_keys
+from .changes import Change, Kind, Update, with_content
+from .comparing import Inspection
+from .ledger import IS_FILE, Ledger
+from .spool import Spool
+from .target import Target
+
+# A listing leaves an image that is at no listed row if it has vanished, or if its file is now
+# another image, which takes it over.
+_LEAVING = f"vanished OR {IS_FILE} AND location IN (SELECT location FROM listed)"
+
+
+class Removal(NamedTuple):
+    """An image that no source lists any more."""
+
+    key: str
+    uri: str
+    tiles: int
+
+
+class Work(NamedTuple):
+    """The fields of a `Plan` that have the same names."""
+
+    to_describe: Spool[Change]
+    to_rewrite: Spool[Change]
+    to_remove: Spool[Removal]
+    left_behind: Spool[str]
+    counts: Counter[str]
+
+
+class _Arrival(NamedTuple):
+    """A location that has new or changed rows."""
+
+    location: str
+    key: str | None
+    """The indexed image that is there now, if it is one."""
+    staying: list[tuple[str, str, str, str]]
+    """The key, source, part and name of each stored listing that goes on naming the location."""
+
+
+class Updates:
+    """Turns a ledger into changes and removals. `departed` sources are missing or absorbed."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        index: Index | None,
+        target: Target,
+        sources: Sequence[Source],
+        departed: Collection[str],
+    ) -> None:
+        self._ledger, self._index, self._target, self._departed = ledger, index, target, departed
+        self._order = {source.id: position for position, source in enumerate(sources)}
+        self._everything = target.bits(target.specs)
+        self._precomputed = target.bits(target.columns)
+        self._not_yet_created = target.bits(target.to_create)
+
+    def work(self) -> Work:
+        """Sort every image that changes by what it needs."""
+        work = Work(Spool(), Spool(), Spool(), Spool(), Counter())
+        for each in chain(self._of_listed_rows(), self._of_other_images()):
+            if isinstance(each, Removal):
+                work.to_remove.append(each)
+                work.counts["removed"] += each.tiles
+                continue
+            change, update = each
+            (work.to_describe if change.todo else work.to_rewrite).append(change)
+            kind, tiles = (update.kind, update.tiles) if update else ("added", 0)
+            work.counts[kind] += tiles or 1
+            work.counts["described"] += tiles if change.todo else 0
+        unsupplied = self._ledger.query(
+            f"""SELECT key FROM (
+                SELECT key FROM behind
+                UNION SELECT key FROM stored WHERE {self._not_yet_created:d} OR name = ''
+            ) WHERE key NOT IN (SELECT key FROM pairs)
+                AND key NOT IN (SELECT key FROM old GROUP BY key HAVING min({_LEAVING}))"""
+        )
+        work.left_behind.extend(key for (key,) in unsupplied)
+        return work
+
+    def _of_listed_rows(self) -> Iterator[tuple[Change, Update | None]]:
+        """Yield a change for each location that needs one, in the order of the listing.
+
+        A new image that one row names comes as its worker listed it, without its update.
+        """
+        self._ledger.query(
+            """CREATE TABLE involved AS SELECT location, min(rowid) AS first FROM listed
+            WHERE location IN (
+                SELECT location FROM listed GROUP BY location HAVING count(*) > 1
+                UNION SELECT location FROM old UNION SELECT location FROM pairs
+                UNION SELECT location FROM listed
+                    WHERE key IN (SELECT key FROM stored WHERE key IN (SELECT key FROM listed))
+            ) GROUP BY location"""
+        )
+        self._ledger.query("CREATE UNIQUE INDEX involved_location ON involved (location)")
+        rows = self._ledger.query(
+            """SELECT key, packed, involved.location FROM listed LEFT JOIN involved USING (location)
+            WHERE first IS NULL OR first = listed.rowid ORDER BY listed.rowid"""
+        )
+        for chunk in chunks(rows):
+            arrivals = {at: self._arrival(at) for _, _, at in chunk if at}
+            keys = {row[0] for each in arrivals.values() for row in each.staying}
+            keys |= {each.key for each in arrivals.values() if each.key}
+            records, tiles = self._fetch(keys)
+            for key, packed, location in chunk:
+                if not location:
+                    yield Change(key, self._everything, packed), None
+                elif change := self._change(arrivals[location], records, tiles):
+                    yield change
+
+    def _of_other_images(self) -> Iterator[tuple[Change, Update] | Removal]:
+        """Yield what becomes of the images that have lost a listing, and are at no listed row."""
+        rows = self._ledger.query(
+            f"""SELECT key, source, part, name, {_LEAVING}
+            FROM old WHERE key NOT IN (SELECT key FROM pairs) ORDER BY key"""
+        )
+        images = ((key, list(group)) for key, group in groupby(rows, itemgetter(0)))
+        losing = (
+            (key, {row[1:4] for row in group if not row[4]})
+            for key, group in images
+            if any(row[4] for row in group)
+        )
+        for chunk in chunks(losing):
+            records, tiles = self._fetch([key for key, _ in chunk])
+            for key, staying in chunk:
+                before, uri = records[key], self._uri(key, records[key])
+                listings = [each for each in before.listings if _identity(each) in staying]
+                if not listings:
+                    yield Removal(key, uri or before.id or key, tiles[key])
+                    continue
+                after = before.with_listings(listings)
+                kind = "unchanged" if _says_the_same(before, after) else "updated"
+                update = Update(after, uri, None, before, kind, tiles[key])
+                yield Change(key, 0, update.pack()), update
+
+    def _arrival(self, location: str) -> _Arrival:
+        query = self._ledger.query
+        (key,) = query("SELECT key FROM pairs WHERE location = ?", location).fetchone() or [None]
+        staying = query(
+            f"""SELECT key, source, part, name FROM old
+            WHERE location = ? AND NOT vanished AND (key IS ? OR {IS_FILE})""",
+            location,
+            key,
+        )
+        return _Arrival(location, key, staying.fetchall())
+
+    def _change(
+        self, arrival: _Arrival, records: Mapping[str, Record], tiles: Mapping[str, int]
+    ) -> tuple[Change, Update] | None:
+        query = self._ledger.query
+        rows = query(
+            "SELECT key, content, packed FROM listed WHERE location = ? ORDER BY rowid",
+            arrival.location,
+        ).fetchall()
+        updates: list[Update] = [pickle.loads(packed) for _, _, packed in rows]
+        content = next((content for _, content, _ in rows if content), None)
+        packed = query("SELECT inspection FROM inspected WHERE location = ?", arrival.location)
+        inspection: Inspection | None = next((pickle.loads(each) for (each,) in packed), None)
+
+        fresh = [update.after.listings[0] for update in updates]
+        if inspection:
+            fresh = [with_content(each, inspection.content, inspection.size) for each in fresh]
+        staying = [
+            listing
+            for key, *identity in arrival.staying
+            for listing in records[key].listings
+            if list(_identity(listing)) == identity
+        ]
+        listings = self._in_order([*staying, *fresh])
+        new = Update(
+            Record((), content, stamp=content or "").with_listings(listings),
+            updates[0].uri,
+            updates[0].vectors,
+        )
+        if arrival.key is None:
+            # An image that has moved keeps the key that this name would be given.
+            key = str(uuid4()) if self._fetch([rows[0][0]])[0] else rows[0][0]
+            return Change(key, self._everything, new.pack()), new
+
+        before = records[arrival.key]
+        todo, update = self._revised(arrival.key, arrival.location, before, new, inspection)
+        update = update._replace(tiles=tiles[arrival.key])
+        if not todo and update.after == before:
+            return None
+        return Change(arrival.key, todo, update.pack()), update
+
+    def _revised(
+        self, key: str, location: str, before: Record, new: Update, inspection: Inspection | None
+    ) -> tuple[int, Update]:
+        """Return the collections to compute, and the update, for an indexed image at a location."""
+        old_location, old_content, todo = self._ledger.query(
+            "SELECT location, content, todo FROM old LEFT JOIN behind USING (key) WHERE key = ?",
+            key,
+        ).fetchone()
+        behind = (todo or 0) | self._not_yet_created
+        content, listings = new.after.content, new.after.listings
+        after = before.with_listings(listings)
+        old_vectors = {each.vectors for each in before.listings}
+        if content:
+            same = content == old_content
+        else:  # It cannot be read just now, so its stamp decides.
+            stamps = {each.stamp for each in before.listings} - {""}
+            same = location == old_location and all(each.stamp in stamps for each in listings)
+
+        kind: Kind = "unchanged" if _says_the_same(before, after) else "updated"
+        if not same:
+            after = after._replace(content=content, stamp=content or "", picture=None)
+            unknown = UNKNOWN_VECTORS in old_vectors and not self._target.reads_images
+            todo, kind = self._everything, kind if unknown else "updated"
+        elif inspection and inspection.decodes_differently and not before.picture:
+            # The bytes are the same, so the stamp needs a suffix to tell the new points apart.
+            after = after._replace(content=content, stamp=f"{content}.2")
+            todo, kind = self._everything, "updated"
+        else:
+            picture = before.picture or (inspection.picture if inspection else None)
+            after = after._replace(content=content or before.content, picture=picture)
+            todo = behind
+            if old_vectors != {each.vectors for each in listings}:
+                todo |= self._precomputed
+                kind = kind if UNKNOWN_VECTORS in old_vectors else "updated"
+            if self._has_moved(before, after, location != old_location, location):
+                kind = "moved"
+        if behind and kind == "unchanged":
+            kind = "updated"
+        return todo, Update(after, new.uri, new.vectors, before, kind, behind=bool(behind))
+
+    def _has_moved(self, before: Record, after: Record, elsewhere: bool, location: str) -> bool:
+        sources = {each.source for each in before.listings}
+        left = sources - {each.source for each in after.listings}
+        if elsewhere:
+            # A row with an id that shifts among its table's shards is where it always was.
+            shifted = embedded_row(location) and after.id and after.id == before.id and not left
+            return not shifted
+        return any(source in self._departed for source in left) and _says_the_same(before, after)
+
+    def _in_order(self, listings: list[Listing]) -> list[Listing]:
+        """Sort by source, and within one put the file itself before the links to it."""
+
+        def order(listing: Listing) -> tuple[int, bool, str, str]:
+            is_link = posixpath.dirname(listing.place) != posixpath.join(".", listing.part).rstrip(
+                "/"
+            )
+            return self._order[listing.source], is_link, listing.part, listing.name
+
+        return sorted({_identity(each): each for each in listings}.values(), key=order)
+
+    def _fetch(self, keys: Collection[str]) -> tuple[dict[str, Record], dict[str, int]]:
+        """Return images' records, and how many points each has in a live collection."""
+        if not (self._index and keys):
+            return {}, {}
+        index, first = self._index, self._index.catalog.live.of_descriptors[0]
+        points = point_keys(index.store, first, list(keys), index.settings.tile)
+        return index.records.fetch(list(keys)), {key: len(each) for key, each in points.items()}
+
+    def _uri(self, key: str, record: Record) -> str:
+        assert self._index
+        return self._index.entry(key, record).uri
+
+
+def _identity(listing: Listing) -> tuple[str, str, str]:
+    return listing.source, listing.part, listing.name
+
+
+def _says_the_same(before: Record, after: Record) -> bool:
+    return (before.id, before.label, before.metadata) == (after.id, after.label, after.metadata)

@@ -1,0 +1,216 @@
+"""One record per image: where it is listed, what its bytes are, and what its points must say."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple, Self
+
+from ..core.decoding import picture_info
+from ..core.entries import Region, Scalar, point_key
+from ..core.errors import DamagedStoreError
+from .base import Payload, Points, Store
+from .documents import write_payloads
+
+
+class Listing(NamedTuple):
+    """What one source says of an image: a file found in a folder, or a row of a table."""
+
+    source: str
+    """The source's id."""
+    part: str
+    """The folder or shard of the source in which it was found."""
+    place: str
+    """Where its bytes are: see `Source.place_of`. Empty for a row with vectors only."""
+    id: str | None
+    """The row's own id."""
+    stamp: str
+    """Changes whenever the bytes may have."""
+    size: int | None
+    """In bytes, if that is known without reading them."""
+    label: str | None
+    metadata: str
+    """As JSON, which costs the store much less than a mapping of many columns does."""
+    vectors: str | None
+    """A hash of the row's precomputed vectors."""
+    fingerprint: int
+    """A hash of all the above, by which a run sees that nothing has changed. 0 matches nothing."""
+
+    @property
+    def name(self) -> str:
+        """What tells it from the other images of its source."""
+        return self.id or self.place
+
+
+class Record(NamedTuple):
+    """An image. Its key is given when it is first indexed, and stays when the image moves."""
+
+    listings: tuple[Listing, ...]
+    """In the order of the catalog's sources. All name the same file."""
+    content: str | None = None
+    """The hash of its bytes, or of its precomputed vectors where no bytes are read."""
+    picture: dict[str, Any] | None = None
+    """Its `width`, `height`, `bytes`, `format`, `frames` and the time that it was `taken`."""
+    stamp: str = ""
+    """Each of its points has the same, if it was computed from the present content."""
+    details: str = ""
+    """Each of its points has the same, if it has the present sources, label and metadata."""
+
+    @classmethod
+    def from_payload(cls, payload: Payload) -> Self:
+        """Undo `to_payload`."""
+        listings = tuple(map(Listing._make, payload["listings"]))
+        return cls(listings, *(payload[name] for name in cls._fields[1:]))
+
+    def to_payload(self) -> Payload:
+        """The form in which it is stored and exported."""
+        return self._asdict() | {"listings": list(map(list, self.listings))}
+
+    @property
+    def id(self) -> str | None:
+        """The first id that a source gives it."""
+        return next((each.id for each in self.listings if each.id), None)
+
+    @property
+    def label(self) -> str | None:
+        """The first label that a source gives it."""
+        return next((each.label for each in self.listings if each.label), None)
+
+    @property
+    def metadata(self) -> dict[str, Scalar]:
+        """What all its sources say. Where they differ, the first has its way."""
+        merged = json.loads(self.listings[-1].metadata)
+        for listing in self.listings[-2::-1]:
+            merged |= json.loads(listing.metadata)
+        return merged
+
+    def with_listings(self, listings: Iterable[Listing]) -> Self:
+        """Return a copy with other listings, and with new `details` if its points must change."""
+        changed = self._replace(listings=tuple(listings))
+        if _filterable(changed) == _filterable(self):
+            return changed
+        return changed._replace(details=digest(repr(_filterable(changed))).hex())
+
+    def point_payload(self) -> Payload:
+        """What each of its points carries, so that Qdrant can filter as it searches."""
+        return {
+            "source": list(dict.fromkeys(each.source for each in self.listings)),
+            "label": self.label,
+            "metadata": self.metadata,
+            "stamp": self.stamp,
+            "details": self.details,
+        }
+
+    def describes(self, payload: Payload) -> bool:
+        """Whether a point is up to date with this record."""
+        return payload.get("stamp") == self.stamp and payload.get("details") == self.details
+
+
+def picture_facts(data: bytes) -> dict[str, Any]:
+    """Read `Record.picture` from a file's header."""
+    return picture_info(data)._asdict() | {"bytes": len(data)}
+
+
+def image_of(key: str, payload: Payload) -> tuple[str, int]:
+    """Return the key of a point's image, and how many points that image has in a collection."""
+    image, tiles = payload.get("tile") or (key, 1)
+    return image, tiles
+
+
+def region_of(payload: Payload) -> Region | None:
+    """Return where a point lies in its image, if it is a tile."""
+    return tuple(payload["region"]) if "region" in payload else None
+
+
+def first_key(source: str, name: str) -> str:
+    """The key that a new image gets, unless an image that has since moved away holds it."""
+    return point_key(source, name)
+
+
+def digest(text: str) -> bytes:
+    """A hash of eight bytes."""
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+class Records(NamedTuple):
+    """Reads and writes an index's records.
+
+    An image is looked up by its source and name. For most, that gives its key. Each other name,
+    such as the one after a move, has an *alias*: a small point that holds the key.
+    """
+
+    store: Store
+    collection: str
+    aliases: str
+    """The collection that holds the aliases."""
+
+    def fetch(self, keys: Sequence[str]) -> dict[str, Record]:
+        """Return the records of those of the keys that exist."""
+        return self._read(self.store.fetch(self.collection, keys, fields=True))
+
+    def pages(self) -> Iterator[dict[str, Record]]:
+        """Yield every record in order of key, a page at a time."""
+        return map(self._read, self.store.scan(self.collection, fields=True))
+
+    def named(self, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        """Return the keys of those images that exist, each given by a source's id and a name."""
+        aliased = self._targets([_alias_key(*name) for name in names])
+        records = self.fetch(list({*(first_key(*name) for name in names), *aliased.values()}))
+        found = {(e.source, e.name): key for key, each in records.items() for e in each.listings}
+        return {name: found[name] for name in names if name in found}
+
+    def write(self, records: Mapping[str, Record], before: Mapping[str, Record]) -> None:
+        """Store records. `before` has the present records of those that are not new."""
+        aliases = _aliases(records)
+        self.write_aliases(aliases)
+        payloads = {key: record.to_payload() for key, record in records.items()}
+        write_payloads(self.store, self.collection, payloads)
+        self._drop_aliases(_aliases(before).items() - aliases.items())
+
+    def write_aliases(self, aliases: Mapping[str, str]) -> None:
+        """Store aliases, each given with its image's key."""
+        write_payloads(self.store, self.aliases, {a: {"image": key} for a, key in aliases.items()})
+
+    def wrong_aliases(self, records: Mapping[str, Record]) -> dict[str, str]:
+        """Return the aliases that these records need, and that are missing or lead elsewhere."""
+        wanted = _aliases(records)
+        return dict(wanted.items() - self._targets(list(wanted)).items())
+
+    def delete(self, records: Mapping[str, Record]) -> None:
+        """Remove records, with their aliases."""
+        self.store.delete(self.collection, list(records))
+        self._drop_aliases(set(_aliases(records).items()))
+
+    def _read(self, points: Points) -> dict[str, Record]:
+        try:
+            return dict(zip(points.keys, map(Record.from_payload, points.payloads), strict=True))
+        except (KeyError, TypeError):
+            raise DamagedStoreError(self.collection, "some records cannot be read") from None
+
+    def _targets(self, aliases: Sequence[str]) -> dict[str, str]:
+        if not aliases:
+            return {}
+        points = self.store.fetch(self.aliases, aliases, fields=True)
+        return {a: each["image"] for a, each in zip(points.keys, points.payloads, strict=True)}
+
+    def _drop_aliases(self, aliases: set[tuple[str, str]]) -> None:
+        # After two files swap names, each alias has passed to the other image and must stay.
+        present = self._targets([alias for alias, _ in aliases])
+        if stale := [alias for alias, key in aliases if present.get(alias) == key]:
+            self.store.delete(self.aliases, stale)
+
+
+def _filterable(record: Record) -> list[tuple[str, str | None, str, str | None]]:
+    return [(each.source, each.label, each.metadata, each.vectors) for each in record.listings]
+
+
+def _alias_key(source: str, name: str) -> str:
+    return point_key("alias", source, name)
+
+
+def _aliases(records: Mapping[str, Record]) -> dict[str, str]:
+    return {
+        _alias_key(listing.source, listing.name): key
+        for key, record in records.items()
+        for listing in record.listings
+        if first_key(listing.source, listing.name) != key
+    }

@@ -1,0 +1,131 @@
+"""Setting an index's points against its records, and both against what the catalog expects."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..core.errors import DamagedStoreError
+from ..core.progress import Progress
+from .base import Payload, Store
+from .catalog import catalog_name
+from .collection import Collection
+from .documents import read_document
+from .index import Index
+from .records import Record, Records, image_of
+from .tiles import point_keys
+
+_VERSION_FIELDS = ["stamp", "details", "tile"]
+_PROBES = 32
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong with one collection."""
+
+    collection: str
+    cause: str
+
+
+class Agreement:
+    """Compares one collection with the records, a page of records at a time."""
+
+    def __init__(self, store: Store, collection: str, tile: int) -> None:
+        self._store, self.collection, self._tile = store, collection, tile
+        self._reached = 0
+
+    def behind(self, records: Mapping[str, Record]) -> list[str]:
+        """Return the images that lack a point, or have one from other content or labels."""
+        keys = point_keys(self._store, self.collection, list(records), self._tile)
+        found = self._payloads([key for each in keys.values() for key in each])
+        self._reached += len(found)
+        return [
+            image
+            for image, record in records.items()
+            if not all(key in found and record.describes(found[key]) for key in keys[image])
+        ]
+
+    def strays(self, records: Records) -> Iterator[str]:
+        """Yield the points that belong to no record. Call it after `behind` has seen them all."""
+        if self._reached == self._store.count(self.collection):
+            return
+        for page in self._store.scan(self.collection, fields=["tile"]):
+            images = {image for image, _ in map(image_of, page.keys, page.payloads)}
+            known = list(records.fetch(list(images)))
+            keys = point_keys(self._store, self.collection, known, self._tile)
+            wanted = {key for each in keys.values() for key in each}
+            yield from (key for key in page.keys if key not in wanted)
+
+    def _payloads(self, keys: Sequence[str]) -> dict[str, Payload]:
+        points = self._store.fetch(self.collection, keys, fields=_VERSION_FIELDS)
+        return dict(zip(points.keys, points.payloads, strict=True))
+
+
+def quick_faults(index: Index) -> list[Fault]:
+    """Return a fault for each collection that cannot be opened, or has lost points."""
+    return _faults(index, lambda name, _: index.require_whole([name]))
+
+
+def find_faults(index: Index, progress: Progress) -> list[Fault]:
+    """Read the whole index, and return the first fault of each collection."""
+    live = index.catalog.live
+    if index.catalog.mending:
+        return [Fault(live.records, "its repair has not been completed")]
+    specs = {info.name: spec for spec, info in live.collections.items()}
+
+    def check(name: str, damaged: set[str]) -> None:
+        progress.stage(f"Checking {specs.get(name, name)}")
+        index.require_whole([name])
+        compare = not (index.catalog.unfinished or live.records in damaged)
+        if name == live.records:
+            deque(index.records.pages(), maxlen=0)
+        elif name == live.documents:
+            _check_documents(index, compare)
+        else:
+            _check_vectors(index.collection(specs[name]))
+            if compare:
+                _check_agreement(index, name)
+
+    return _faults(index, check)
+
+
+def _faults(index: Index, check: Callable[[str, set[str]], None]) -> list[Fault]:
+    """Call `check` with each collection, and with those that have been found damaged so far."""
+    faults: dict[str, Fault] = {}
+    for name in index.catalog.live.names:
+        try:
+            check(name, set(faults))
+        except DamagedStoreError as error:
+            faults.setdefault(error.collection, Fault(error.collection, error.cause))
+    return list(faults.values())
+
+
+def _check_documents(index: Index, compare: bool) -> None:
+    name, records = index.catalog.live.documents, index.records
+    if not read_document(index.store, catalog_name(index.catalog.name), name):
+        raise DamagedStoreError(name, "it has lost the spare copy of the catalog")
+    if compare and (wrong := sum(len(records.wrong_aliases(page)) for page in records.pages())):
+        raise DamagedStoreError(name, f"{wrong:,} images cannot be found by name")
+
+
+def _check_vectors(collection: Collection) -> None:
+    store, name = collection.store, collection.info.name
+    for space in collection.spaces:
+        pages = store.scan(name, space, ["checksums"], page_size=collection.page_size)
+        if wrong := sum(collection.intact(points, space).count(False) for points in pages):
+            raise DamagedStoreError(name, f"{wrong:,} of its vectors are not as they were written")
+        # A damaged graph, or damaged 8-bit copies, leave the vectors intact and unreachable.
+        probes, _ = store.page(name, None, _PROBES, space)
+        if probes.keys:
+            answers = store.nearest(name, space, probes.vectors, 1, 256)
+            found = sum(bool(each.keys) and each.scores[0] < 1e-3 for each in answers)
+            if found < 0.8 * len(probes.keys):
+                raise DamagedStoreError(name, "its images do not find themselves")
+
+
+def _check_agreement(index: Index, collection: str) -> None:
+    agreement = Agreement(index.store, collection, index.settings.tile)
+    behind = sum(len(agreement.behind(page)) for page in index.records.pages())
+    if behind:
+        raise DamagedStoreError(collection, f"it lacks the present vectors of {behind:,} images")
+    if strays := sum(1 for _ in agreement.strays(index.records)):
+        raise DamagedStoreError(collection, f"{strays:,} of its points belong to no image")
