@@ -4,7 +4,9 @@ Every failure is an `ImageError` or a `ReadError`, whose message is the cause wi
 """
 
 from .changes import may_have_changed_since_format_1
-from .formats import MAX_PIXELS, SIGNATURE_SIZE, picture_format
+from .formats import SIGNATURE_SIZE, picture_format
+from .formats.base import MAX_PIXELS
+from .memory import within_budget
 from .pictures import (
     MAX_SIDE,
     ImageLike,
@@ -31,4 +33,5 @@ __all__ = [
     "picture_info",
     "picture_size",
     "thumbnail",
+    "within_budget",
 ]

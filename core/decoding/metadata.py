@@ -1,4 +1,4 @@
-"""The two facts that are read from EXIF: which way up a picture is, and when it was taken.
+"""The two facts that are read from EXIF and XMP: which way up a picture is, and when it was taken.
 
 Pillow's parser is not used. It reports damage as warnings, which one thread cannot silence for
 itself, and it takes longer than decoding a small JPEG.
@@ -13,13 +13,36 @@ _EXIF_DIRECTORY_TAG = 0x8769
 _TAKEN_TAG, _TAKEN_ZONE_TAG = 0x9003, 0x9011
 _ASCII, _SHORT = 2, 3
 _DATE_AND_TIME = re.compile(r"(\d{4})[:/-](\d\d)[:/-](\d\d)[ T](\d\d:\d\d:\d\d)", re.ASCII)
+_XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""")
 _ZONE = re.compile(r"[+-]([01]\d|2[0-3]):[0-5]\d", re.ASCII)
 
 
-def exif_orientation(exif: bytes) -> int:
-    """Return the orientation in an EXIF block: 1 if there is none, or it is unreadable."""
+def stated_orientation(exif: bytes, xmp: bytes) -> int:
+    """Return the orientation that EXIF states, or else XMP, or else 1."""
+    stated = exif_orientation(exif) if exif else None
+    if stated is None:
+        return xmp_orientation(xmp) if xmp else 1
+    return stated
+
+
+def exif_orientation(exif: bytes) -> int | None:
+    """Return the orientation in an EXIF block: None if there is none, or it is unreadable."""
     value = _value(exif.removeprefix(b"Exif\0\0"), ORIENTATION_TAG)
-    return value if isinstance(value, int) else 1
+    return value if isinstance(value, int) else None
+
+
+def xmp_orientation(xmp: bytes) -> int:
+    """Return the orientation in an XMP packet, or 1."""
+    match = _XMP_ORIENTATION.search(xmp)
+    return int(match[1]) if match else 1
+
+
+def exif_from_text(text: str) -> bytes:
+    """Read EXIF as ImageMagick keeps it in a PNG: a name, a length, and lines of hexadecimal."""
+    try:
+        return bytes.fromhex("".join(text.split()[2:]))
+    except ValueError:
+        return b""
 
 
 def exif_taken(exif: bytes) -> str | None:
@@ -49,6 +72,8 @@ def utc_time(local: object, zone: object) -> str | None:
 
 def _value(exif: bytes, tag: int, directory: int | None = None) -> int | str | None:
     """Look up a number or a text in the directory at an offset, by default the first."""
+    if not exif:
+        return None
     order = "<" if exif.startswith(b"II") else ">"
     try:
         start: int = directory or struct.unpack_from(order + "I", exif, 4)[0]

@@ -1,11 +1,10 @@
-"""Decoding a picture, reducing it, turning it upright and cutting it."""
+"""The steps from an image to pixels: decode, make opaque, reduce, convert to sRGB, turn upright."""
 
 import io
 import math
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,36 +15,20 @@ from ..entries import Region
 from ..errors import ImageError, LookalikeError, require_range
 from ..files import read_bytes
 from ..pixels import Pixels
-from . import samples
-from .formats import (
-    MAX_PIXELS,
-    open_picture,
-    orientation,
-    picture_format,
-    pillow_settings,
-    require_within_limit,
-)
-from .jpeg import Jpeg
-from .metadata import exif_orientation, exif_taken
+from ..uris import local_path
+from .appearance import first_shown, opaque
+from .formats import open_picture
+from .formats.base import MAX_PIXELS, Decoder, require_within_limit
+from .formats.pillow import PillowImage
+from .memory import SMALL_BYTES, TilesOnDisk, within_budget
+from .orientation import is_upright, turned, upright_size
+from .profiles import to_srgb
+from .samples import from_array
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 MAX_SIDE = 512
 MAX_TILES = 100_000
-
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_SIDEWAYS = range(5, 9)
-# Pictures this large are decoded one at a time, so that memory does not grow with the threads.
-_HUGE_PIXELS = 64_000_000
-_huge_picture = threading.Lock()
 
 
 class PictureInfo(NamedTuple):
@@ -64,61 +47,40 @@ class PictureInfo(NamedTuple):
 
 def decode(image: ImageLike, max_side: int = MAX_SIDE, region: Region | None = None) -> Pixels:
     """Decode an image, or a region of it, reduced so that no side exceeds `max_side` (0: any)."""
-    return Pixels(_levels(image, max_side, region))
+    require_range("max_side", max_side, 0)
+    return Pixels(within_budget(_file_size(image), lambda: _decode(image, max_side, region)))
 
 
 def decode_tiles(
     image: ImageLike, tile: int, max_side: int = MAX_SIDE
-) -> list[tuple[Region, Pixels]]:
-    """Cut an image into whole square tiles, row by row. A side shorter than `tile` is one tile."""
+) -> Sequence[tuple[Region, Pixels]]:
+    """Cut an image into whole square tiles, row by row. A side shorter than `tile` is one tile.
+
+    The tiles of a large picture take memory only for as long as the caller keeps each.
+    """
     require_range("tile", tile, 1)
     require_range("max_side", max_side, 0)
-    content = _content(image)
-    if math.prod(len(_tile_starts(side, tile)) for side in picture_size(content)) > MAX_TILES:
-        raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
-    levels = _levels(content, 0, None)
-    height, width = levels.shape[:2]
-    regions = [
-        (left, top, min(tile, width), min(tile, height))
-        for top in _tile_starts(height, tile)
-        for left in _tile_starts(width, tile)
-    ]
-    return [(region, Pixels(_cut(levels, region, max_side))) for region in regions]
+    return within_budget(_file_size(image), lambda: _decode_tiles(image, tile, max_side))
 
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """Return the width and height of the upright picture, from its header."""
-    content = _content(image)
-    with _explained(), pillow_settings:
-        picture = _opened(content)
-        unsure = picture.format == "PNG" and "exif" not in picture.info
-        if unsure and isinstance(content, bytes) and b"eXIf" in content:
-            picture.load()  # Some programs write the orientation after the pixels.
-        width, height = picture.size
-        return (height, width) if orientation(picture) in _SIDEWAYS else (width, height)
+    with _explained:
+        decoder = _opened(image)
+        return upright_size(decoder.size, decoder.orientation())
 
 
 def picture_info(data: bytes) -> PictureInfo:
     """Read a file's headers, without decoding its pixels."""
-    name = picture_format(data) or ""
-    with _explained():
-        if name == "JPEG":
-            jpeg = Jpeg(data)
-            exif, frames = jpeg.exif(), 1
-            sideways = exif and exif_orientation(exif) in _SIDEWAYS
-            width, height = jpeg.size[::-1] if sideways else jpeg.size
-        else:
-            width, height = picture_size(data)
-            with pillow_settings:
-                picture = open_picture(data)
-                exif = data if name == "TIFF" else picture.info.get("exif")
-                frames = getattr(picture, "n_frames", 1)
-    return PictureInfo(width, height, name, frames, exif_taken(exif) if exif else None)
+    with _explained:
+        decoder = open_picture(io.BytesIO(data))
+        width, height = upright_size(decoder.size, decoder.orientation())
+        return PictureInfo(width, height, decoder.format, decoder.frame_count(), decoder.taken())
 
 
 def check_header(file: BinaryIO) -> None:
     """Refuse a file whose header shows that it cannot be decoded, before the rest is read."""
-    with pillow_settings:
+    with _explained:
         open_picture(file)
 
 
@@ -126,71 +88,90 @@ def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> byte
     """Return a JPEG of an image, or of a region of it, with no side longer than `side`."""
     require_range("side", side, 1, 65_500)
     encoded = io.BytesIO()
-    Image.fromarray(_levels(image, side, region)).save(encoded, "JPEG", quality=85)
+    Image.fromarray(decode(image, side, region).array).save(encoded, "JPEG", quality=85)
     return encoded.getvalue()
 
 
-def _levels(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
-    require_range("max_side", max_side, 0)
-    if region is not None:
-        return _cut(_levels(image, 0, None), region, max_side)
-    content = _content(image)
-    with _explained():
-        if isinstance(content, bytes) and content.startswith(b"\xff\xd8\xff"):
-            return _from_jpeg(Jpeg(content), max_side)
-        with pillow_settings:
-            return _from_pillow(content, max_side)
+def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
+    with _explained:
+        decoder = _opened(image)
+        if region is not None:
+            # The copy lets go of the whole picture.
+            return within_budget(
+                decoder.memory(1), lambda: _cut(_levels(decoder), region, max_side).copy()
+            )
+        scale = min(_halvings(decoder.size, max_side), decoder.max_scale)
+        return within_budget(decoder.memory(scale), lambda: _levels(decoder, max_side, scale))
 
 
-def _content(image: ImageLike) -> bytes | Image.Image:
-    if isinstance(image, bytes | Image.Image):
-        return image
+def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
+    with _explained:
+        decoder = _opened(image)
+        if math.prod(len(_tile_starts(side, tile)) for side in decoder.size) > MAX_TILES:
+            raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
+        return within_budget(decoder.memory(1), lambda: _tiles(_levels(decoder), tile, max_side))
+
+
+def _file_size(image: ImageLike) -> int:
+    """The memory that reading a local file will take. Uncompressed, it is that of the pixels."""
+    if isinstance(image, bytes) or not isinstance(image, str | os.PathLike):
+        return 0
+    if path := local_path(os.fsdecode(image)):
+        with suppress(OSError, ValueError):  # Reading it will report the cause.
+            return os.stat(path).st_size
+    return 0
+
+
+def _opened(image: ImageLike) -> Decoder:
+    if isinstance(image, (bytes, bytearray, memoryview)):
+        return open_picture(io.BytesIO(image))
     if isinstance(image, str | os.PathLike):
-        return read_bytes(os.fsdecode(image))
+        return open_picture(io.BytesIO(read_bytes(os.fsdecode(image))))
     if isinstance(image, np.ndarray):
-        return samples.from_array(image)
-    if isinstance(image, bytearray | memoryview):
-        return bytes(image)
+        image = from_array(image)
+    if isinstance(image, Image.Image):
+        require_within_limit(*image.size)
+        return PillowImage(image)
     raise ImageError(
         "an image is a path, a URL, bytes, a Pillow image or a NumPy array, "
         f"not {type(image).__name__}"
     )
 
 
-def _from_jpeg(jpeg: Jpeg, max_side: int) -> Bytes:
-    scale, turn = min(_halvings(jpeg.size, max_side), 8), exif_orientation(jpeg.exif())
-    with _room_for(jpeg.size):
-        levels = jpeg.load(scale)
-        if turn not in _TURNS and _fits(jpeg.size, max_side):
-            return levels
-        # Reduced before it is turned, while the partial pixels are at the right and bottom.
-        return _turned(_reduced(Image.fromarray(levels), max_side, jpeg.size, scale), turn)
+def _levels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
+    """Decode at 1/`scale` of the size, and take the picture through the remaining steps."""
+    picture = decoder.load(scale)
+    profile, orientation = decoder.profile(), decoder.orientation()
+    if isinstance(picture, np.ndarray):
+        is_srgb = not to_srgb(profile, "L" if picture.ndim == 2 else "RGB")
+        if is_srgb and is_upright(orientation) and _fits(decoder.size, max_side):
+            return picture
+        picture = Image.fromarray(picture)
+    if picture.mode == "CMYK" and (convert := to_srgb(profile, "CMYK")):
+        picture = convert(picture)
+    picture = opaque(picture)
+    if decoder.animated:
+        picture = first_shown(picture, map(opaque, decoder.later_frames()))
+    # Reduced before it is turned, while a scaled JPEG's partial pixels are at the right and bottom.
+    picture = _reduced(picture, max_side, decoder.size if scale > 1 else picture.size, scale)
+    # Converting colours is slow, so it waits until there are few pixels.
+    if convert := to_srgb(profile, picture.mode):
+        picture = convert(picture)
+    return np.asarray(turned(picture, orientation))
 
 
-def _from_pillow(content: bytes | Image.Image, max_side: int) -> Bytes:
-    picture = _opened(content)
-    if picture.format == "PNG" and isinstance(content, bytes):
-        open_picture(content).verify()  # Loading skips the checksums, and takes zeros for pixels.
-    with _room_for(picture.size):
-        flat = samples.load(picture, content if isinstance(content, bytes) else None)
-        return _turned(_reduced(flat, max_side, flat.size), orientation(picture))
+class _Explained:
+    """Turns whatever a decoder raises into an `ImageError`. They raise nearly every type."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, LookalikeError):
+            raise ImageError(_cause(error)) from error
 
 
-def _opened(content: bytes | Image.Image) -> Image.Image:
-    if isinstance(content, bytes):
-        return open_picture(content)
-    require_within_limit(*content.size)
-    return content
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except LookalikeError:
-        raise
-    except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
-        raise ImageError(_cause(error)) from error
+_explained = _Explained()
 
 
 def _cause(error: Exception) -> str:
@@ -199,17 +180,25 @@ def _cause(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "there is not enough memory to decode it"
     detail = " ".join(str(error).split()) or type(error).__name__
-    if "truncated" in detail.lower():
-        return "the file is truncated"
     return f"the picture is damaged or truncated ({detail})"
 
 
-def _room_for(size: tuple[int, int]) -> AbstractContextManager[object]:
-    return _huge_picture if size[0] * size[1] > _HUGE_PIXELS else nullcontext()
-
-
-def _turned(picture: Image.Image, turn: int) -> Bytes:
-    return np.asarray(picture.transpose(_TURNS[turn]) if turn in _TURNS else picture)
+def _tiles(levels: Bytes, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
+    height, width = levels.shape[:2]
+    regions = (
+        (left, top, min(tile, width), min(tile, height))
+        for top in _tile_starts(height, tile)
+        for left in _tile_starts(width, tile)
+    )
+    tiles = ((region, _cut(levels, region, max_side)) for region in regions)
+    if levels.size <= SMALL_BYTES:
+        return [(region, Pixels(part)) for region, part in tiles]
+    try:
+        return TilesOnDisk(tiles)
+    except OSError as error:
+        raise LookalikeError(
+            f"Cannot keep a picture's tiles in a temporary file: {error}."
+        ) from error
 
 
 def _cut(levels: Bytes, region: Region, max_side: int) -> Bytes:

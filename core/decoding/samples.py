@@ -1,4 +1,4 @@
-"""From samples of any depth, palette or transparency to 8-bit grey or RGB."""
+"""From samples of any depth and range to 8-bit levels."""
 
 import numpy as np
 from PIL import Image
@@ -6,41 +6,67 @@ from PIL import Image
 from ..arrays import Array, Bytes
 from ..errors import ImageError
 
-_DEPTHS = (8, 10, 12, 14, 16)
+DEEP_MODES = {"I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
+"""The modes of Pillow whose samples have more than 8 bits."""
+
+# The greatest values of the ranges that pictures usually have.
+_INTEGER_TOPS = tuple((1 << depth) - 1 for depth in (8, 10, 12, 14, 16))
+_FLOAT_TOPS = (1, 255)
 _FEW_LEVELS = 32
-_DEEP_MODES = {"I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
-_STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
 # Resampling leaves values a little outside the range that they came from.
 _OVERSHOOT = 1e-3
+# Arithmetic in single precision leaves errors of up to about this share of a value.
+_ROUNDING_ERROR = 1e-5
+_OUTLIER_GAP = 0.1
+"""An outlier is apart from the other samples by this share of their range."""
+_OUTLIER_MARGIN = 0.25
+"""A few samples may leave a usual range by this share of it, even with no gap."""
 
 
-def load(picture: Image.Image, data: bytes | None) -> Image.Image:
-    """Load a picture as mode L or RGB, with any transparency over white. `data` is its file."""
-    deep = data is not None and _is_deep_colour(picture)
-    picture.load()
-    if deep and data and _needs_low_bytes(picture):
-        picture = decode_deep(data)
-    return _flattened(picture)
-
-
-def eight_bit(samples: Array) -> Bytes:
+def eight_bit(samples: Array, no_data: float | None = None) -> Bytes:
     """Scale samples by the smallest usual range that holds them, else from least to greatest.
+
+    A few outliers have no say in the scale. Nor have samples that are `no_data`, infinite or not a
+    number, which become as dark as the darkest other.
 
     >>> eight_bit(np.array([0, 2048, 4095]))
     array([  0, 128, 255], dtype=uint8)
     """
     if samples.dtype == np.uint8:
         return samples
-    if samples.dtype.kind == "f" and not (finite := np.isfinite(samples)).all():
-        samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
-    low, high = float(samples.min()), float(samples.max())
-    levels = _in_usual_range(samples, low, high)
-    if levels is not None:
-        span = int(levels.max()) - int(levels.min()) + 1
+    known = _known(samples, no_data)
+    if not known.any():
+        return np.zeros(samples.shape, np.uint8)
+    low, high = _range_without_outliers(samples[known])
+    if samples.dtype.kind == "f" and (colour := _flat_colour(samples, known)) is not None:
+        levels = scaled(colour, float(colour.min()), float(colour.max()))
+        return np.broadcast_to(levels, samples.shape).copy()
+    if not known.all():
+        samples = np.where(known, samples, samples.dtype.type(low))
+    return scaled(samples, low, high)
+
+
+def scaled(samples: Array, low: float, high: float) -> Bytes:
+    """Scale finite samples to 8 bits, choosing the scale to suit values from `low` to `high`."""
+    if (top := _usual_top(samples, low, high)) is not None:
+        darkest, lightest = _by_top(np.array([low, high]).astype(samples.dtype), top).tolist()
+        span = lightest - darkest + 1
         # Thermal and medical pictures use a sliver of their range, which rounding would erase.
-        if span >= _FEW_LEVELS or np.unique(samples).size <= span:
-            return levels
-    return _rounded((samples - np.float64(low)) * (255 / ((high - low) or 1)))
+        if span >= _FEW_LEVELS or np.unique(samples.clip(low, high)).size <= span:
+            return _by_top(samples, top)
+    stretched = samples - np.float64(low)
+    stretched *= 255 / ((high - low) or 1)
+    return _rounded(stretched)
+
+
+def opacity(alpha: Array) -> Bytes:
+    """Scale opacity to 8 bits. It has its own range: 12-bit colour comes with 16-bit alpha."""
+    if alpha.dtype == np.uint8:
+        return alpha
+    alpha = np.nan_to_num(alpha).clip(min=0)
+    high = float(alpha.max())
+    top = _usual_top(alpha, 0, high)
+    return _rounded(alpha * (255 / high)) if top is None else _by_top(alpha, top)
 
 
 def from_array(array: Array) -> Image.Image:
@@ -69,81 +95,96 @@ def from_array(array: Array) -> Image.Image:
 
 
 def from_samples(samples: Array) -> Image.Image:
-    """Make an 8-bit picture of grey, RGB or RGBA samples of any depth."""
-    if samples.dtype != np.uint8 and samples.ndim == 3 and samples.shape[2] == 4:
-        # Opacity has its own range: 12-bit colour comes with 16-bit alpha.
-        alpha = samples[..., 3].clip(0, 65535)
-        opacity = _in_usual_range(alpha, 0, float(alpha.max()))
-        levels = [eight_bit(samples[..., :3]), eight_bit(alpha) if opacity is None else opacity]
-        return Image.fromarray(np.dstack(levels))
+    """Make an 8-bit picture of grey or RGB samples of any depth, which opacity may follow."""
+    if samples.ndim == 3 and samples.shape[2] == 1:
+        samples = samples[..., 0]
+    if samples.dtype != np.uint8 and has_alpha(samples):
+        return Image.fromarray(np.dstack([eight_bit(samples[..., :-1]), opacity(samples[..., -1])]))
     return Image.fromarray(eight_bit(samples))
 
 
-def decode_deep(data: bytes) -> Image.Image:
-    """Decode with OpenCV, which keeps the depth of colour samples."""
-    import cv2
-
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
-        raise ImageError("the picture is damaged, or its samples are of an unsupported kind")
-    if samples.ndim == 3:
-        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
-    return from_samples(samples)
+def has_alpha(samples: Array) -> bool:
+    """Whether the last of each pixel's samples is its opacity."""
+    return samples.ndim == 3 and samples.shape[2] in (2, 4)
 
 
-def _flattened(picture: Image.Image) -> Image.Image:
-    mode, key = picture.mode, picture.info.get("transparency")
-    if mode in ("L", "RGB") and key is None:
-        return picture
-    if mode in _DEEP_MODES:
-        samples = np.asarray(picture)
-        levels = eight_bit(samples)
-        return Image.fromarray(levels if key is None else np.where(samples == key, 255, levels))
-    if mode in _STRAIGHT_ALPHA:
-        picture = picture.convert(_STRAIGHT_ALPHA[mode])
-    target = "L" if _is_grey(picture) else "RGB"
-    if not picture.has_transparency_data:
-        return picture.convert(target)
-    if picture.mode != target + "A":
-        picture = picture.convert("RGBA")
-    white = Image.new(target, picture.size, "white")
-    white.paste(picture, mask=picture)
-    return white
+def _known(samples: Array, no_data: float | None) -> Array:
+    """Mark the samples that hold a measurement."""
+    known = np.isfinite(samples)
+    if no_data is None:
+        return known
+    if samples.dtype.kind != "f":
+        return samples != no_data
+    # The declared value is text, which often has fewer digits than the samples.
+    margin = abs(no_data) * _ROUNDING_ERROR
+    least, greatest = np.float64(no_data - margin), np.float64(no_data + margin)
+    return known & ~((samples >= least) & (samples <= greatest))
 
 
-def _is_deep_colour(picture: Image.Image) -> bool:
-    """Whether Pillow, when it loads this picture, will keep only the high byte of each sample."""
-    tiles = getattr(picture, "tile", None)
-    if not tiles or picture.mode not in ("RGB", "RGBA"):
-        return False
-    # A PPM file gives its greatest value. The others' raw modes are named as in `RGB;16B`.
-    mark = {"PNG": ";16", "TIFF": ";16", "PPM": "65535"}.get(picture.format or "")
-    return mark is not None and mark in str(tiles[0].args)
+def _range_without_outliers(values: Array) -> tuple[float, float]:
+    """Return the least and greatest value, leaving out hot and dead pixels. Reorders `values`.
+
+    Only about a thousandth at each end can be outliers; the rest is the bulk. A tail that runs
+    on from the bulk, as highlights do, is kept as far as its first gap.
+    """
+    tail = min(values.size // 100, 48 + values.size // 1000) + 1
+    values.partition([tail - 1, values.size - tail])
+    lowest = np.sort(values[:tail])[::-1].astype(np.float64)
+    highest = np.sort(values[-tail:]).astype(np.float64)
+    bulk_low, bulk_high = float(lowest[0]), float(highest[0])
+    if bulk_high - bulk_low <= _rounding_error(values.dtype, bulk_high):
+        return float(lowest[-1]), float(highest[-1])  # The few others are all there is to see.
+    gap = _OUTLIER_GAP * (bulk_high - bulk_low)
+    low, high = _last_before_gap(lowest, gap), _last_before_gap(highest, gap)
+    top = _usual_top(values, bulk_low, bulk_high)
+    if top is not None and low >= -_OUTLIER_MARGIN * bulk_high:
+        return max(low, 0), min(high, top) if high <= (1 + _OUTLIER_MARGIN) * top else high
+    return low, high
 
 
-def _needs_low_bytes(picture: Image.Image) -> bool:
-    """Whether the high bytes of 16-bit colour are too dark or too flat to stand for it."""
-    levels = np.asarray(picture)[..., :3]
-    return bool(levels.max() <= 64 or np.ptp(levels) < _FEW_LEVELS)
+def _last_before_gap(tail: Array, gap: float) -> float:
+    gaps = np.flatnonzero(np.abs(np.diff(tail)) > gap)
+    return float(tail[gaps[0] if gaps.size else -1])
 
 
-def _in_usual_range(samples: Array, low: float, high: float) -> Bytes | None:
-    if low < -_OVERSHOOT:
-        return None
+def _rounding_error(kind: np.dtype, value: float) -> float:
+    """The most by which arithmetic may have moved a sample of this type and size."""
+    if kind.kind != "f":
+        return 0
+    # Doubles in a picture's usual range have often been through single precision on their way.
+    share = 1e-13 if kind.itemsize > 4 and abs(value) > 255 else _ROUNDING_ERROR
+    return abs(value) * max(share, 2 * float(np.finfo(kind).eps))
+
+
+def _flat_colour(samples: Array, known: Array) -> Array | None:
+    """Return the one colour of float samples that differ by rounding error alone, if they do."""
+    if samples.ndim < 3:
+        samples, known = samples[..., None], known[..., None]
+    colour = []
+    for channel in range(samples.shape[-1]):
+        values = samples[..., channel][known[..., channel]]
+        low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
+        if high - low > _rounding_error(samples.dtype, high):
+            return None
+        colour.append(low)
+    return np.array(colour, samples.dtype)
+
+
+def _usual_top(samples: Array, low: float, high: float) -> int | None:
+    """Return the top of the smallest usual range that holds `low` and `high`, if any does."""
+    if samples.dtype == np.uint32 and high >= 1 << 31:  # Most 32-bit pictures hold mere counts.
+        return (1 << 32) - 1
+    tops = _FLOAT_TOPS if samples.dtype.kind == "f" else _INTEGER_TOPS
+    return next((top for top in tops if low >= -_OVERSHOOT and high <= top + _OVERSHOOT), None)
+
+
+def _by_top(samples: Array, top: int) -> Bytes:
+    samples = samples.clip(0, top)
     if samples.dtype.kind == "f":
-        if high <= 1 + _OVERSHOOT:
-            return _rounded(samples * np.float32(255))
-        return _rounded(samples) if high <= 255 else None
-    depth = next((depth for depth in _DEPTHS if high < 1 << depth), None)
-    return None if depth is None else (samples >> (depth - 8)).astype(np.uint8)
+        return _rounded(samples * np.float32(255 / top))
+    return (samples >> (top.bit_length() - 8)).astype(np.uint8)
 
 
 def _rounded(values: Array) -> Bytes:
-    return np.rint(values).astype(np.uint8)
-
-
-def _is_grey(picture: Image.Image) -> bool:
-    if picture.mode not in ("P", "PA"):
-        return picture.mode in ("1", "L", "LA")
-    palette = picture.getpalette() or []
-    return palette[0::3] == palette[1::3] == palette[2::3]
+    """Round floats to levels, in place, since they may take gigabytes."""
+    return np.rint(values.clip(0, 255, out=values), out=values).astype(np.uint8)

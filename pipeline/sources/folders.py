@@ -23,12 +23,10 @@ log = logging.getLogger("lookalike")
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "tif", "tiff", "gif"),
     *("bmp", "pnm", "pbm", "pgm", "ppm", "pfm", "avif", "heic", "heif", "hif", "jp2", "j2k"),
+    *("jxl", "dng", "crw", "cr2", "cr3", "nef", "nrw", "arw", "sr2", "orf", "raf", "rw2"),
+    *("pef", "srw"),
 }
-# Camera raw files begin as a TIFF does, but would give only their small preview.
-_UNSUPPORTED_SUFFIXES = {
-    *("cr2", "cr3", "nef", "nrw", "arw", "sr2", "dng", "orf", "raf", "rw2", "pef", "srw"),
-    *("jxl", "svg", "psd", "exr", "tga", "dcm"),
-}
+_UNSUPPORTED_SUFFIXES = {"svg", "psd", "exr", "tga", "dcm"}
 _OTHER_SUFFIXES = {
     *("txt", "json", "jsonl", "xml", "xmp", "yaml", "yml", "csv", "tsv", "parquet", "md"),
     *("html", "pdf", "aae", "thm", "db", "ini", "log", "cls", "py", "ipynb"),

@@ -1,6 +1,7 @@
 """The forms that an image takes, reducing and cutting it, and what is refused."""
 
 import io
+import re
 import struct
 import tracemalloc
 import zlib
@@ -172,3 +173,50 @@ def test_a_huge_file_is_refused_without_being_read(tmp_path, start, cause):
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["JPEG", "progressive", "CMYK"])
+@pytest.mark.parametrize("max_side", [512, 30])
+@pytest.mark.parametrize(
+    "ending", [b"", b"\xff", bytes(500), b"a camera's notes" * 5, b"notes \xff\xc0 and more"]
+)
+def test_a_whole_jpeg_needs_no_end_marker(name, max_side, ending):
+    whole = FILES[name]
+    assert np.array_equal(
+        decode(whole[:-2] + ending, max_side).array, decode(whole, max_side).array
+    )
+
+
+@pytest.mark.parametrize("name", ["JPEG", "progressive"])
+def test_a_jpeg_is_refused_wherever_it_is_cut(name):
+    whole = FILES[name][:20] + b"stray" + FILES[name][20:]
+    scans = [found.start() for found in re.finditer(b"\xff\xda", whole)]
+    for end in (*scans, *range(10, len(whole) - 10, 97), len(whole) - 20):
+        for padding in (b"", bytes(5000)):
+            with pytest.raises(ImageError):
+                decode(whole[:end] + padding)
+
+
+def test_fields_that_cameras_get_wrong_do_no_harm():
+    whole = FILES["JPEG"]
+    unknown_version = whole.replace(b"JFIF\0\1", b"JFIF\0\3")
+    no_coefficients = whole.replace(b"\x03\x11\x00\x3f\x00", b"\x03\x11\x00\x00\x00")
+    for content in (unknown_version, no_coefficients):
+        assert content != whole and np.array_equal(decode(content).array, decode(whole).array)
+
+
+def test_an_error_after_a_warning_gives_no_picture():
+    whole = FILES["progressive"]
+    table = whole.index(b"\xff\xc4", whole.index(b"\xff\xda"))
+    with pytest.raises(ImageError):
+        decode(whole[:table] + b"x" * 30 + whole[table : table + 4] + b"\x77" + whole[table + 5 :])
+
+
+def test_a_jpeg_with_rare_sampling_factors():
+    # Here the inks are sampled unevenly, for which TurboJPEG has no name.
+    data = encoded(Image.fromarray(PHOTO).convert("CMYK"), "JPEG", subsampling=2)
+    expected = Image.open(io.BytesIO(data)).convert("RGB")
+    assert np.array_equal(decode(data).array, expected)
+    assert np.array_equal(decode(data[:-2]).array, expected)
+    with pytest.raises(ImageError, match="truncated"):
+        decode(data[:-500] + bytes(5000))

@@ -1,16 +1,21 @@
 """Every format, depth and orientation gives the picture that a viewer shows."""
 
 import io
+import struct
+import zlib
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
 from lookalike.core.decoding import decode, picture_info, picture_size
-from support.encoding import encoded
+from lookalike.core.errors import ImageError
+from support.encoding import encoded, tiff
 from support.pictures import picture
 
 PHOTO = cv2.GaussianBlur(picture(0), (0, 0), 1)
@@ -22,12 +27,6 @@ def gap(image, expected):
     levels = decode(image).array
     assert levels.shape == expected.shape
     return np.abs(levels.astype(int) - expected).mean()
-
-
-def tiff(samples, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, samples, photometric="rgb" if samples.ndim == 3 else None, **options)
-    return file.getvalue()
 
 
 def opencv(extension, samples):
@@ -211,3 +210,130 @@ def test_the_header_tells_the_number_of_frames(name):
     others = [Image.fromarray(255 - PHOTO), Image.fromarray(PHOTO // 2)]
     data = encoded(PHOTO, name, save_all=True, append_images=others)
     assert picture_info(data) == (64, 48, name, 3, None)
+
+
+XMP_TURNED = b'<rdf:Description xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="6"/>'
+
+
+def png_chunk(kind, content):
+    checksum = zlib.crc32(kind + content)
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", checksum)
+
+
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        png_chunk(b"eXIf", exif(6)[6:]),
+        png_chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + XMP_TURNED),
+        png_chunk(b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(XMP_TURNED)),
+        png_chunk(b"tEXt", b"Raw profile type exif\0\nexif\n  32\n" + exif(6).hex().encode()),
+    ],
+    ids=["EXIF", "XMP", "compressed XMP", "EXIF as text"],
+)
+def test_a_png_is_turned_wherever_it_says_so(chunk, place):
+    plain = encoded(as_stored(PHOTO, 6))
+    data = plain[:place] + chunk + plain[place:]
+    assert gap(data, np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))) == 0
+    assert gap(data, PHOTO) == gap(Image.open(io.BytesIO(data)), PHOTO) == 0
+    assert picture_size(data) == (64, 48)
+
+
+@pytest.mark.parametrize("name", ["JPEG", "WEBP"])
+def test_xmp_turns_a_picture_unless_exif_has_a_say(name):
+    assert gap(encoded(as_stored(PHOTO, 6), name, xmp=XMP_TURNED), PHOTO) < 4
+    assert gap(encoded(PHOTO, name, xmp=XMP_TURNED, exif=exif(1)), PHOTO) < 4
+
+
+def test_exif_is_found_after_stray_bytes():
+    data = encoded(as_stored(PHOTO, 6), "JPEG", exif=exif(6))
+    assert gap(data.replace(b"\xff\xe1", b"\0\0\xff\xe1", 1), PHOTO) < 4
+
+
+def test_a_png_needs_only_its_pixels():
+    whole = encoded(PHOTO)
+    wrong_checksum = png_chunk(b"tEXt", b"Title\0moss")[:-4] + b"oops"
+    bad_profile = png_chunk(b"iCCP", b"name\0\0not compressed")
+    long_text = png_chunk(b"zTXt", b"Notes\0\0" + zlib.compress(bytes(3_000_000)))
+    for chunk in (wrong_checksum, bad_profile, long_text):
+        assert gap(whole[:33] + chunk + whole[33:], PHOTO) == 0
+    for ending in (b"", bytes(100), whole[-12:] + b"a trailer"):
+        assert gap(whole[:-12] + ending, PHOTO) == 0
+
+
+def test_sixteen_bit_ppm_as_text():
+    values = " ".join(map(str, COLOUR_RAMP.ravel().astype(int) * 16))
+    assert gap(f"P3\n# twelve bits\n64 64\n65535\n{values}\n".encode(), COLOUR_RAMP) == 0
+
+
+def test_heic_is_turned_once_and_refused_when_cut():
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(as_stored(PHOTO, 6))).save(file, exif=exif(6))
+    assert gap(file.getvalue(), PHOTO) < 6
+    assert picture_info(file.getvalue()) == (64, 48, "HEIC", 1, None)
+    with pytest.raises(ImageError):
+        decode(file.getvalue()[:-100])
+
+
+@pytest.mark.parametrize("in_container", [False, True])
+@pytest.mark.parametrize("factor", [np.uint8(1), np.uint16(257), np.float32(1 / 255)], ids=str)
+@pytest.mark.parametrize("size", [(64, 48), (64, 32), (37, 41), (500, 7)], ids=str)
+def test_jpeg_xl(size, factor, in_container):
+    levels = cv2.resize(PHOTO, size)
+    data = imagecodecs.jpegxl_encode(
+        levels * factor, lossless=True, effort=1, usecontainer=in_container
+    )
+    assert picture_info(data) == (*size, "JPEGXL", 1, None)
+    assert gap(data, levels) == 0
+    with pytest.raises(ImageError):
+        decode(data[: len(data) // 2])
+
+
+def test_jpeg_xl_with_opacity_or_frames():
+    clear = np.dstack([PHOTO, np.zeros((48, 64), np.uint8)])
+    assert decode(imagecodecs.jpegxl_encode(clear, effort=1)).array.min() == 255
+    frames = np.stack([np.zeros_like(PHOTO), PHOTO])
+    assert gap(imagecodecs.jpegxl_encode(frames, lossless=True, effort=1), PHOTO) < 1
+
+
+def test_jpeg_xl_made_from_a_jpeg_keeps_its_orientation_and_time():
+    tags = Image.Exif()
+    tags[0x0112], tags[0x8769] = 6, {0x9003: "2024:05:31 01:30:00"}
+    data = imagecodecs.jpegxl_encode_jpeg(encoded(as_stored(PHOTO, 6), "JPEG", exif=tags.tobytes()))
+    assert picture_info(data) == (64, 48, "JPEGXL", 1, "2024-05-31T01:30:00Z")
+    assert gap(data, PHOTO) < 4
+
+
+def test_a_jpeg_xl_over_the_limit_is_refused_by_its_header():
+    # The size is not in eighths, the height takes 18 bits, and the picture is square.
+    size = 2 << 1 | (30_000 - 1) << 3 | 1 << 21
+    with pytest.raises(ImageError, match="30000 × 30000 pixels is over the limit"):
+        decode(b"\xff\x0a" + (size | 1 << 24).to_bytes(8, "little"))
+
+
+def dng(preview, orientation=1, **options):
+    """A raw file as cameras lay it out: the preview first, and the sensor's data below it."""
+    camera = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (272, "s", 0, "Model")]
+    camera.append((0x0112, "H", 1, orientation))
+    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    sensor, file = np.full((96, 128), 1000, np.uint16), io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        if preview is not None:
+            writer.write(preview, subfiletype=1, subifds=1, extratags=camera, **options)
+        writer.write(sensor, photometric="cfa", extratags=mosaic + camera * (preview is None))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("compression", [None, "jpeg"])
+@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+def test_camera_raw_is_read_by_its_preview(orientation, compression):
+    data = dng(as_stored(PHOTO, orientation), orientation, compression=compression)
+    assert picture_info(data) == (64, 48, "RAW", 1, None)
+    assert gap(data, PHOTO) < 4
+
+
+def test_camera_raw_that_is_cut_or_has_no_preview_is_refused():
+    with pytest.raises(ImageError, match="has no preview"):
+        decode(dng(None))
+    with pytest.raises(ImageError, match="truncated"):
+        decode(dng(PHOTO)[:-1000])

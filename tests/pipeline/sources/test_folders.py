@@ -65,11 +65,11 @@ def test_hidden_system_and_other_files_are_left_out(tmp_path, caplog):
         "kept/a.png",
         content=png,
     )
-    touch(tmp_path, "no extension", "wrong.dat", "1.CR2", "2.cr2", content=png)
+    touch(tmp_path, "no extension", "wrong.dat", "1.PSD", "2.psd", content=png)
     touch(tmp_path, "README", "notes.txt", content=b"text")
     os.mkfifo(tmp_path / "pipe")
     assert names(".", skip=["kept"]) == ["no extension", "wrong.dat"]
-    assert "not supported: 2 .cr2" in caplog.text
+    assert "not supported: 2 .psd" in caplog.text
 
 
 def test_links_are_followed_and_loops_are_not(tmp_path):

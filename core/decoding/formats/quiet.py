@@ -1,0 +1,25 @@
+"""Silence for the libraries that log each oddity that they work around."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _ThisThread(threading.local):
+    is_quiet = False
+
+
+_this_thread = _ThisThread()
+for _library in ("tifffile", "imagecodecs"):
+    logging.getLogger(_library).addFilter(lambda _: not _this_thread.is_quiet)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop what they log from this thread. A program's own calls to them still log."""
+    before, _this_thread.is_quiet = _this_thread.is_quiet, True
+    try:
+        yield
+    finally:
+        _this_thread.is_quiet = before

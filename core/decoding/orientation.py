@@ -1,0 +1,29 @@
+"""Turning a picture upright, by the eight orientations of EXIF."""
+
+from PIL import Image
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = range(5, 9)
+
+
+def is_upright(orientation: int) -> bool:
+    """Whether an orientation asks for no turn. An unknown one does not."""
+    return orientation not in _TURNS
+
+
+def turned(picture: Image.Image, orientation: int) -> Image.Image:
+    """Turn a picture that is stored in this orientation."""
+    return picture if is_upright(orientation) else picture.transpose(_TURNS[orientation])
+
+
+def upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    """Return the width and height that a picture has once it is turned."""
+    return (size[1], size[0]) if orientation in _SIDEWAYS else size
