@@ -12,7 +12,7 @@ from pathlib import Path
 from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "searching", "features"]
-ON_REQUEST = ["scale", "neural"]
+ON_REQUEST = ["scale", "cluster", "neural"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(

@@ -52,7 +52,8 @@ class Batches(Generic[Item]):
     def take(self, threads: int) -> list[Item]:
         """Return the next batch, which is empty once the items have run out."""
         # Batches shrink towards the end, so that the threads finish together.
-        wanted = min(self._size, max(_FIRST_IMAGES // 4, self._left // (2 * threads)))
+        least = max(_FIRST_IMAGES // 4, self._size // 8)
+        wanted = min(self._size, max(least, self._left // (2 * threads)))
         if self._batch_size or not self._weight:
             batch = list(islice(self._items, self._batch_size or wanted))
         else:
@@ -68,13 +69,12 @@ class Batches(Generic[Item]):
     def learn(self, images: int, cost: Cost) -> None:
         """Size the batches to come by one that has finished."""
         images = max(1, images)
-        fitting = images * min(
-            self._seconds / max(cost.seconds, 1e-6),
-            _LARGEST_TASK_BYTES / cost.batch_bytes,
-            _FASTEST_GROWTH,
-        )
-        self._size = max(self._smallest, min(int(fitting), self._largest))
-        if cost.warmed_up:
+        share = min(self._seconds / max(cost.seconds, 1e-6), _LARGEST_TASK_BYTES / cost.batch_bytes)
+        fitting = max(self._smallest, min(int(images * share), self._largest))
+        # A few images say little about the rest, so sizes rise in steps.
+        self._size = min(fitting, max(self._size, _FASTEST_GROWTH * images))
+        # A backlog is not made of the small batches of those first steps.
+        if cost.warmed_up and (self._size == fitting or self._batch_size):
             self._seconds_per_image = cost.seconds / images
             self._bytes_per_image = (cost.batch_bytes + cost.answer_bytes) / images
 

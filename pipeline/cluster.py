@@ -104,11 +104,25 @@ class Cluster:
             if self.client is not None:
                 yield self.client
             elif self.scheduler:
-                with _scheduler_client(self.scheduler) as client:
+                with _quiet_dask(), _scheduler_client(self.scheduler) as client:
                     yield client
             else:
-                with _local_client(self.cores, processes) as client:
+                with _quiet_dask(), _local_client(self.cores, processes) as client:
                     yield client
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Dask would log its every step, and a traceback for each fault that a run reports itself."""
+    import distributed  # Importing it sets the level of its log.
+
+    dask_log = logging.getLogger(distributed.__name__)
+    level = dask_log.level
+    dask_log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        dask_log.setLevel(level)
 
 
 @contextmanager
@@ -134,10 +148,6 @@ def _local_client(cores: int, processes: WorkerProcesses | None) -> Iterator["Cl
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-        # Dask would log its every step to an application that has set logging up.
-        dask_log = logging.getLogger("distributed")
-        stack.callback(dask_log.setLevel, dask_log.level)
-        dask_log.setLevel(logging.CRITICAL)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
             cluster = SpecCluster(

@@ -31,7 +31,7 @@ class Health:
         self._readings: dict[str, float] = {}
         self._idle_since: float | None = None
         """When the cluster was first found to have no worker that can work."""
-        self._earlier_restarts: set[str] = set()
+        self._earlier_restarts: set[float] = set()
         self._warned = False
 
     def threads(self) -> int:
@@ -79,7 +79,7 @@ class Health:
         counts = self._ask(lambda: self._client.run(_kernel_kills, on_error="ignore"))
         # A machine whose only worker is restarting cannot answer, so its last reading is kept.
         self._readings |= filter(None, counts.values())
-        return self._readings | {_NANNIES: max(self._restarts().values(), default=0)}
+        return self._readings | {_NANNIES: max(self._restarts(), default=0)}
 
     def killed_for_memory_since(self, before: dict[str, float]) -> bool:
         """Whether any reading of `memory_kills` has risen."""
@@ -99,9 +99,9 @@ class Health:
     def _keep_waiting(self, paused: bool) -> None:
         if not self._may_have_workers():
             raise ClusterError("The worker processes have ended. Run again to resume.")
-        restarts = self._restarts().keys()
+        restarts = self._restarts()
         if self._idle_since is None:
-            self._idle_since, self._earlier_restarts = time.monotonic(), set(restarts)
+            self._idle_since, self._earlier_restarts = time.monotonic(), restarts
         waited = time.monotonic() - self._idle_since
         looping = len(restarts - self._earlier_restarts) >= _RESTARTS_IN_A_LOOP
         if looping and waited >= self._pause_seconds:
@@ -126,10 +126,10 @@ class Health:
         self._memory_limit = min(limits, default=self._memory_limit)
         return workers
 
-    def _restarts(self) -> dict[str, float]:
-        """When each worker was restarted by its nanny, for using too much memory."""
+    def _restarts(self) -> set[float]:
+        """The times at which nannies have restarted workers for using too much memory."""
         events = self._ask(lambda: self._client.get_events("worker-restart-memory"))
-        return {event["worker"]: when for when, event in events}
+        return {when for when, _ in events}
 
     def _ask(self, request: Callable[[], Any]) -> Any:
         try:

@@ -150,7 +150,7 @@ class Tasks:
         except Exception as error:
             outcome = error
             if isinstance(error, CancelledError | OSError) and future.status != "error":
-                outcome = ClusterError(f"Lost the Dask cluster: {error}. Run again to resume.")
+                outcome = ClusterError("Lost the Dask scheduler. Run again to resume.")
         self._ended.put((future, outcome))
         future.release()
 

@@ -8,6 +8,8 @@ import gc
 import logging
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -19,6 +21,7 @@ import dask.config
 import pytest
 from distributed import Client, LocalCluster, Worker, get_worker
 from distributed.core import Status
+from distributed.protocol.pickle import dumps
 
 from lookalike.core.errors import UsageError
 from lookalike.core.progress import Progress
@@ -176,6 +179,12 @@ def test_a_worker_that_joins_late_is_checked_before_it_works(fault, tmp_path, mo
     assert f"{first} " not in str(error.value)
 
 
+def test_the_version_check_can_be_loaded_without_lookalike():
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer); print('lookalike' in sys.modules)"
+    pickled = dumps(checks.with_version_check(checks.check_worker))
+    assert subprocess.check_output([sys.executable, "-c", script], input=pickled) == b"False\n"
+
+
 def test_an_example_that_nobody_can_read_is_not_held_against_a_worker(tmp_path):
     with shared_cluster(n_workers=1) as (_, shared):
         assert answers(shared, echo, range(99), examples=[str(tmp_path / "gone")]) == [*range(99)]
@@ -212,6 +221,18 @@ def test_workers_that_have_all_paused_are_an_error_about_memory(monkeypatch):
         wait_until(lambda: all(w["status"] == "paused" for w in workers()["workers"].values()))
         with pytest.raises(ClusterError, match=r"paused for want of memory.* 1\.00 MiB"):
             answers(shared, echo, [1])
+
+
+def test_workers_that_are_killed_before_they_can_join_are_an_error_about_memory(monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_RETRY_SECONDS", "0.1")
+    monkeypatch.setenv("LOOKALIKE_WORKER_WAIT_SECONDS", "60")
+    with shared_cluster() as (_, shared), ThreadPoolExecutor() as pool:
+        run = pool.submit(answers, shared, echo, [1])
+        # What a nanny reports each time. It names the last worker that did join.
+        event = {"worker": "tcp://127.0.0.1:1", "pid": 1, "rss": 1 << 30}
+        wait_until(lambda: shared.client.log_event("worker-restart-memory", event) or run.done())
+        with pytest.raises(ClusterError, match="out of memory as soon as they start"):
+            run.result()
 
 
 def test_an_item_that_a_nanny_kills_for_its_memory_is_not_blamed():
