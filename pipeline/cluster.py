@@ -114,15 +114,13 @@ class Cluster:
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask would log its every step, and a traceback for each fault that a run reports itself."""
-    import distributed  # Importing it sets the level of its log.
+    import distributed  # noqa: F401  Importing it sets the levels of its logs.
 
-    dask_log = logging.getLogger(distributed.__name__)
-    level = dask_log.level
-    dask_log.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for dask_log in map(logging.getLogger, ["distributed", "distributed.client"]):
+            stack.callback(dask_log.setLevel, dask_log.level)
+            dask_log.setLevel(logging.CRITICAL)
         yield
-    finally:
-        dask_log.setLevel(level)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ Tasks for worker processes are nested functions, which are sent whole.
 import asyncio
 import gc
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -26,8 +27,10 @@ from distributed.protocol.pickle import dumps
 from lookalike.core.errors import UsageError
 from lookalike.core.progress import Progress
 from lookalike.pipeline import checks, health
+from lookalike.pipeline.batches import Batches
 from lookalike.pipeline.cluster import Cluster, ClusterError
 from lookalike.pipeline.execution.extraction import Job
+from lookalike.pipeline.tasks import Cost
 from lookalike.pipeline.workers import Workers
 from lookalike.store.catalog import Settings
 from support.command import wait_until
@@ -135,6 +138,20 @@ def test_an_adaptive_cluster_is_waited_for_and_grows_with_the_work(caplog, monke
             seen.admitted.set()
         assert run.result() == list(range(30_000))
     assert len(seen.workers) >= 4
+
+
+@pytest.mark.parametrize(
+    ("images", "answer_bytes", "least", "most"),
+    [(10**6, 1, 17, 18), (1000, 1, 2, 2), (10**6, 10**5, 2, 3)],
+    ids=["much work", "little work", "large answers"],
+)
+def test_the_backlog_asks_an_adaptive_cluster_for_threads(images, answer_bytes, least, most):
+    batches = Batches(range(images), images, shared=True, tiled=False, batch_size=None, weight=None)
+    batches.learn(100, Cost(1.0, True, 100, 100 * answer_bytes))  # 10 ms an image.
+    sizes = []
+    while batches.wants_more(len(sizes), sum(sizes), 1) and (batch := batches.take(1)):
+        sizes.append(len(batch))
+    assert least <= math.ceil(sum(sizes) * 0.01 / 5) <= most
 
 
 def held(_, batch):
