@@ -9,6 +9,9 @@ from ..store.base import Filter, Points, among
 from ..store.gallery import Vectors
 from .scoring import Part, Scorer
 
+LONGEST_LIST = 10_000
+"""A request for more points than this is first compared with the size of the index."""
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -26,6 +29,8 @@ class Candidates:
 
 def propose(scorer: Scorer, query: Vectors, limit: int, where: Filter | None) -> Candidates:
     """Merge the `limit` nearest by each descriptor. No vector leaves Qdrant for this."""
+    if limit > LONGEST_LIST:  # Qdrant sets memory aside for as many as it is asked for.
+        limit = min(limit, scorer.index.count() + LONGEST_LIST)
     pairs = list(zip(scorer.parts, query, strict=True))
     lists = [_nearest(part, vector, limit, where) for part, vector in pairs]
     horizon = sum(

@@ -8,7 +8,7 @@ from ..core.arrays import Array, Floats
 from ..core.threads import in_parallel
 from ..store.base import Filter, among
 from ..store.gallery import Gallery, Vectors, each_row
-from .candidates import Candidates, propose
+from .candidates import LONGEST_LIST, Candidates, propose
 from .scoring import Scorer
 
 _EFFORTS = (1, 4, 16, 64)
@@ -18,6 +18,8 @@ _DEVIATIONS = 3.5
 
 _PATIENCE = 4
 """Measuring also ends this many times as far down the list as the last candidate that counted."""
+_SCANNED_SHARE = 0.01
+"""Asked for this share of a large index, a scan is quicker than fetching candidates one by one."""
 _MILD = 1 / 3
 """If a filter keeps this share, walking the graph through it is slower than sifting afterwards."""
 
@@ -33,8 +35,8 @@ class Ranking:
 def rank(
     scorer: Scorer, queries: Vectors, k: int, where: Filter | None = None, exact: bool = False
 ) -> list[Ranking]:
-    """Return the `k` nearest images of each query."""
-    if exact or scorer.scans:
+    """Return the `k` nearest images of each query, or all of them if there are fewer."""
+    if exact or scorer.scans or _is_much_of_the_index(scorer, k):
         return _scan(scorer, queries, k, where)
     share = scorer.parts[0].collection.share(where) if where else 1
     return [_rerank(scorer, query, k, where, share) for query in each_row(queries)]
@@ -46,19 +48,31 @@ def best(keys: list[str], distances: Floats, k: int) -> Ranking:
     return Ranking([keys[i] for i in positions.tolist()], distances[positions])
 
 
+def _is_much_of_the_index(scorer: Scorer, k: int) -> bool:
+    return k > LONGEST_LIST and k > scorer.parts[0].collection.count * _SCANNED_SHARE
+
+
 def _scan(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> list[Ranking]:
     def nearest_in(page: Gallery) -> tuple[Floats, Array]:
         found = scorer.pairwise(queries, page.vectors)
         nearest = smallest(found, k)
         return np.take_along_axis(found, nearest, 1), np.array(page.keys, object)[nearest]
 
-    count = len(queries[0])
-    distances, keys = np.empty((count, 0), np.float32), np.empty((count, 0), object)
-    for more_distances, more_keys in in_parallel(nearest_in, scorer.scan(where=where)):
-        distances, keys = np.hstack([distances, more_distances]), np.hstack([keys, more_keys])
+    def merged(parts: list[tuple[Floats, Array]]) -> tuple[Floats, Array]:
+        distances, keys = map(np.hstack, zip(*parts, strict=True))
         # Pages come in order of key, so equal distances stay in that order.
         kept = smallest(distances, k)
-        distances, keys = np.take_along_axis(distances, kept, 1), np.take_along_axis(keys, kept, 1)
+        return np.take_along_axis(distances, kept, 1), np.take_along_axis(keys, kept, 1)
+
+    count = len(queries[0])
+    parts, width = [(np.empty((count, 0), np.float32), np.empty((count, 0), object))], 0
+    for part in in_parallel(nearest_in, scorer.scan(where=where)):
+        parts.append(part)
+        width += part[0].shape[1]
+        # Merging after every page would take quadratic time when `k` is most of the index.
+        if width >= k:
+            parts, width = [merged(parts)], 0
+    distances, keys = merged(parts)
     return list(map(Ranking, keys.tolist(), distances))
 
 

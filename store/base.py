@@ -26,6 +26,12 @@ GRAPH_FROM = 50_000
 SCAN_FILTERED_BELOW = 20_000
 """A filter that keeps fewer points than this is scanned, since it would cut the graph apart."""
 
+MOST_DEAD_NODES = 0.05
+"""A graph of which a larger share has been deleted is rebuilt, and until then is not searched."""
+
+NO_VECTOR = "none"
+"""The name of the one placeholder vector of a collection that holds only payloads."""
+
 MOST_VALUES = 100_000
 """How many of a key's values `count_values` has to return, the commonest first."""
 
@@ -168,18 +174,24 @@ class Store(ABC):
 
     @abstractmethod
     def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
-        """Make filters on these payload paths quick. A schema is one of Qdrant's type names.
+        """Declare the payload paths that filters may name, with Qdrant's name for each one's type.
 
-        An index of another type is replaced, or dropped if the schema is None.
+        None means that a path holds several types, which no one index covers. An index of another
+        type than the declared one is dropped at once, since it would hide points from filters.
+        A store builds the indexes that pay, if not now then in `build_graph` or on first use.
         """
 
     @abstractmethod
     def wants_graph(self, collection: str) -> bool:
-        """Whether enough points lie outside the search graph for `build_graph` to pay."""
+        """Whether `build_graph` has work that pays. It is quick, to be asked after every run."""
 
     @abstractmethod
     def build_graph(self, collection: str) -> None:
-        """Bring the search graph up to date."""
+        """Bring the graph and the filter indexes up to date, and free deleted points' space.
+
+        The caller holds the lease. Searches go on meanwhile. A collection whose only vector is
+        `NO_VECTOR` never gets a graph.
+        """
 
     @abstractmethod
     def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:

@@ -2,20 +2,23 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import qdrant_edge as edge
 
 from ..core.arrays import Floats
 from ..core.spaces import Space
-from . import base
+from . import base, shard_upkeep
 from .base import Fields, Filter, Layout, Payload, Points, Store
-from .shards import Shards
-from .turns import wait_for_lock
+from .filter_indexes import FilterIndexer
+from .shard_files import make_small
+from .shards import OpenShard, Shards
+
+Value = TypeVar("Value")
 
 _METRICS = {"euclid": edge.Distance.Euclid, "manhattan": edge.Distance.Manhattan}
 
@@ -27,7 +30,12 @@ class EmbeddedStore(Store):
 
     def __init__(self, folder: str) -> None:
         self.address = os.path.realpath(os.path.expanduser(folder))
-        self._shards = Shards.of(Path(self.address))
+        self._indexer = FilterIndexer()
+
+    @property
+    def _shards(self) -> Shards:
+        """Looked up each time, because a forked child has its own."""
+        return Shards.of(self.address)
 
     def collections(self) -> list[str]:
         return self._shards.names()
@@ -35,12 +43,17 @@ class EmbeddedStore(Store):
     def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
         config = edge.EdgeConfig(
             vectors={space.name: _vector_params(space, size, layout) for space in spaces},
-            optimizers=edge.EdgeOptimizersConfig(indexing_threshold=max(1, size * 4)),
             # Its threads share out segments, and a shard has one large one. Taking turns at that,
             # they would only lose what the last search left in a core's cache.
             max_search_threads=1,
         )
-        self._shards.create(collection, config)
+
+        def make(folder: Path) -> None:
+            folder.mkdir()
+            edge.EdgeShard.create(os.fspath(folder), config).close()
+            make_small(folder)
+
+        self._shards.create(collection, make)
 
     def drop(self, collection: str) -> None:
         self._shards.drop(collection)
@@ -59,24 +72,27 @@ class EmbeddedStore(Store):
             for key, row, payload in zip(keys, rows, payloads, strict=True)
         ]
         room = 4 * sum(matrix.nbytes for matrix in vectors.values())
-        with self._shards.use(collection, room) as shard:
-            shard.update(edge.UpdateOperation.upsert_points(points))
+        with self._shards.writing(collection, len(points), room) as shard:
+            shard.engine.update(edge.UpdateOperation.upsert_points(points))
+            shard_upkeep.enlarge_if_outgrown(self._shards, collection, shard)
 
     def update_payloads(self, collection: str, changes: Mapping[str, Payload]) -> None:
-        with self._shards.use(collection, room=0) as shard:
+        with self._shards.writing(collection, len(changes)) as shard:
             for key, payload in changes.items():
-                shard.update(edge.UpdateOperation.set_payload([key], payload))
+                shard.engine.update(edge.UpdateOperation.set_payload([key], payload))
 
     def delete(self, collection: str, keys: Sequence[str]) -> None:
-        with self._shards.use(collection, room=0) as shard:
-            shard.update(edge.UpdateOperation.delete_points(list(keys)))
+        with self._shards.writing(collection, len(keys)) as shard:
+            shard.engine.update(edge.UpdateOperation.delete_points(list(keys)))
 
     def fetch(
         self, collection: str, keys: Sequence[str], space: str | None = None, fields: Fields = False
     ) -> Points:
-        with self._shards.use(collection) as shard:
-            records = shard.retrieve(list(keys), fields, [space] if space else False)
-        return Points.from_records(records, space, fields)
+        def retrieve(shard: OpenShard) -> Points:
+            records = shard.engine.retrieve(list(keys), fields, [space] if space else False)
+            return Points.from_records(records, space, fields)
+
+        return self._read(collection, None, retrieve)
 
     def page(
         self,
@@ -90,9 +106,13 @@ class EmbeddedStore(Store):
         request = edge.ScrollRequest(
             start, limit, _filter(where), fields, [space] if space else False
         )
-        with self._shards.use(collection) as shard:
-            records, following = shard.scroll(request)
-        return Points.from_records(records, space, fields), str(following) if following else None
+
+        def scroll(shard: OpenShard) -> tuple[Points, str | None]:
+            records, following = shard.engine.scroll(request)
+            points = Points.from_records(records, space, fields)
+            return points, str(following) if following else None
+
+        return self._read(collection, where, scroll)
 
     def nearest(
         self,
@@ -103,80 +123,73 @@ class EmbeddedStore(Store):
         breadth: int | None = None,
         where: Filter | None = None,
     ) -> list[Points]:
-        shared: dict[str, Any] = {
-            "filter": _filter(where),
-            "with_vector": False,
-            "with_payload": False,
-            "params": edge.SearchParams(
-                hnsw_ef=breadth and max(limit, breadth),
-                exact=not breadth,
-                quantization=edge.QuantizationSearchParams(rescore=True),
-                acorn=edge.AcornSearchParams(enable=True, max_selectivity=1.0),
-            ),
-        }
-        requests = [
-            edge.QueryRequest(limit, query=edge.Query.Nearest(query, using), **shared)
-            for query in queries.tolist()
-        ]
-        with self._shards.use(collection) as shard:
-            answers = shard.query_batch(edge.QueryBatchRequest(requests))
+        def search(shard: OpenShard) -> list[list[edge.ScoredPoint]]:
+            # Between a large removal and the repair of the graph, only a scan finds every point.
+            ef = breadth and shard_upkeep.graphs_are_sound(shard) and max(limit, breadth)
+            shared: dict[str, Any] = {
+                "filter": _filter(where),
+                "with_vector": False,
+                "with_payload": False,
+                "params": edge.SearchParams(
+                    hnsw_ef=ef or None,
+                    exact=not ef,
+                    quantization=edge.QuantizationSearchParams(rescore=True),
+                    acorn=edge.AcornSearchParams(enable=True, max_selectivity=1.0),
+                ),
+            }
+            requests = [
+                edge.QueryRequest(limit, query=edge.Query.Nearest(query, using), **shared)
+                for query in queries.tolist()
+            ]
+            return shard.engine.query_batch(edge.QueryBatchRequest(requests))
+
+        answers = self._read(collection, where, search)
         return [Points.from_records(records, None, False) for records in answers]
 
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
-        with self._shards.use(collection) as shard:
-            return shard.count(edge.CountRequest(exact=exact, filter=_filter(where)))
+        request = edge.CountRequest(exact=exact, filter=_filter(where))
+        return self._read(collection, where, lambda shard: shard.engine.count(request))
 
     def count_values(self, collection: str, key: str) -> dict[str, int]:
-        with self._shards.use(collection) as shard:
-            if key in shard.info().payload_schema:
-                facets = shard.facet(edge.FacetRequest(key, base.MOST_VALUES, exact=True))
-                return {str(hit.value): hit.count for hit in facets.hits if hit.count}
+        def count_in_index(shard: OpenShard) -> dict[str, int] | None:
+            if key not in shard.indexes:
+                return None
+            facets = shard.engine.facet(edge.FacetRequest(key, base.MOST_VALUES, exact=True))
+            return {str(hit.value): hit.count for hit in facets.hits if hit.count}
+
+        if (counts := self._read(collection, None, count_in_index)) is not None:
+            return counts
         pages = self.scan(collection, fields=[key])
         values = Counter(payload.get(key) for page in pages for payload in page.payloads)
         return {value: count for value, count in values.items() if value is not None}
 
-    def index_fields(self, collection: str, schemas: Mapping[str, str]) -> None:
-        with self._shards.use(collection, room=0) as shard:
-            info = shard.info()
-            # An index slows every write and every opening; a small shard is as quick without.
-            if info.points_count < base.GRAPH_FROM:
-                return
-            for path in schemas.keys() - info.payload_schema.keys():
-                schema = getattr(edge.PayloadSchemaType, schemas[path].title())
-                with self._shards.turns.busy(f"building the filter index of {collection}"):
-                    shard.update(edge.UpdateOperation.create_field_index(path, schema))
+    def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
+        shard_upkeep.declare_schemas(self._shards, collection, schemas)
 
     def wants_graph(self, collection: str) -> bool:
-        with self._shards.use(collection) as shard:
-            info = shard.info()
-            if info.points_count < base.GRAPH_FROM:
-                return False
-            first, _ = shard.scroll(edge.ScrollRequest(limit=1, with_vector=True))
-            outside = info.points_count - info.indexed_vectors_count // len(first[0].vector or [1])
-        return outside >= base.SCAN_FILTERED_BELOW
+        return bool(self._shards.read(collection, shard_upkeep.needs_of))
 
     def build_graph(self, collection: str) -> None:
-        folder = Path(self.address, "collections", collection)
-        files = (path.stat() for path in folder.rglob("*"))
-        room = sum(min(file.st_size, getattr(file, "st_blocks", 1 << 40) * 512) for file in files)
-        with (
-            self._shards.use(collection, room) as shard,
-            self._shards.turns.busy(f"building the search graph of {collection}"),
-        ):
-            shard.optimize()
+        shard_upkeep.maintain(self._shards, collection)
 
-    @contextmanager
-    def lease(self, name: str) -> Iterator[Callable[[], None]]:
-        self._shards.prepare()
-        path = Path(self.address, f"writer.{name}.lock")
-        with self._shards.explaining():
-            path.touch()
-        with wait_for_lock(path, lambda: f"Waiting for another run on the index {name!r} to end."):
-            yield lambda: None
+    def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
+        return self._shards.lease(name)
 
     def close(self) -> None:
-        with self._shards.explaining():
-            self._shards.turns.release()
+        self._indexer.finish()
+        self._shards.close()
+
+    def _read(
+        self, collection: str, where: Filter | None, action: Callable[[OpenShard], Value]
+    ) -> Value:
+        shards = self._shards
+
+        def noticing_filter(shard: OpenShard) -> Value:
+            if where:
+                self._indexer.notice(shards, collection, shard, where)
+            return action(shard)
+
+        return shards.read(collection, noticing_filter)
 
 
 def _vector_params(space: Space, size: int, layout: Layout) -> edge.EdgeVectorParams:

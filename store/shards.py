@@ -1,130 +1,270 @@
-"""The open shards of one embedded store, shared by everything in this process that uses it."""
+"""The shards of one embedded store, shared by everything in this process that uses it.
+
+The engine lets one process open a shard, whether to read or to write. A process that writes opens
+it in that way, while it has the store's turn. A process that only reads opens a *view*, which
+takes the turn for the moment of opening and holds no lock afterwards. A view is good until the
+shard's revision changes, which happens before anything is written to it.
+"""
 
 import atexit
-import errno
+import ctypes
 import os
 import shutil
+import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import TypeVar
 
-from qdrant_edge import EdgeConfig, EdgeShard
+from qdrant_edge import EdgeShard
 
 from ..core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
+from .locks import POLL_SECONDS, FileLock
+from .shard_checksums import CHECKSUMS, Seal, seal, unseal, verify
+from .shard_files import (
+    CONFIG,
+    SEGMENTS,
+    WAL,
+    Occupancy,
+    log_is_behind,
+    make_view,
+    read_json,
+    read_occupancy,
+)
+from .shard_process import is_locked, outside_cause, run_engine, shows_damage
 from .turns import Turns
 
-# Written last and deleted first, so that a shard that was only half made or dropped never shows.
-_WHOLE = "whole"
+Value = TypeVar("Value")
+
+Revision = tuple[int, int, int]
+"""The inode, size and time of a shard's marker, which grows by a byte for each revision."""
+
+_MARKER = "whole"
+"""Format 1 made shards in place, and a folder that lacks this file may be half made."""
+_REPLACEMENT = "next"
+"""A folder within a shard's. Once it exists, its contents are the shard."""
 
 # The engine writes through memory maps of sparse files. On a full disk that kills the process
 # with no error to catch, so a write is refused while there is still room.
 _RESERVE = 64 << 20
+_LEASE_PATIENCE_SECONDS = 600.0
+"""How long a writing run that makes no progress is waited for."""
+_LINGERING_SECONDS = 5.0
+"""How long the engine's own lock may outlast its holder's turn, in a child that is about to end."""
+_HAS_VIEWS = os.name == "posix"
+"""Views need symbolic links, and files that can be replaced while they are open."""
 
-_NOT_DAMAGE = [
-    "WouldBlock",
-    *map(os.strerror, (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.ENOMEM)),
-]
+
+class OpenShard:
+    """A shard that the engine has opened, and what is known of it."""
+
+    def __init__(self, engine: EdgeShard, folder: Path, revision: Revision | None) -> None:
+        self.engine, self.folder, self.revision = engine, folder, revision
+        self.config = read_json(folder / CONFIG)
+        self.written = False
+        """Whether the present revision was begun by this process, and may be added to."""
+        self.changes = 0
+        """How many points have been written or deleted since `occupancy` was counted."""
+        self._survey()
+
+    def refresh(self) -> None:
+        """Bring `occupancy` and `indexes` up to date with this process's writes."""
+        if self.changes:
+            self.engine.flush()
+            self._survey()
+            self.changes = 0
+
+    def _survey(self) -> None:
+        info = self.engine.info()
+        self.occupancy: Occupancy = read_occupancy(self.folder, info.points_count)
+        self.indexes = {path: index.data_type for path, index in info.payload_schema.items()}
+        """The type of each filter index."""
 
 
 class Shards:
-    """One folder per collection. The engine admits one opener, so processes take turns."""
+    """One folder per collection."""
 
-    _open: ClassVar[dict[tuple[int, Path], "Shards"]] = {}
-    _registry_lock = threading.Lock()
-
-    @classmethod
-    def of(cls, folder: Path) -> "Shards":
+    @staticmethod
+    def of(folder: str) -> "Shards":
         """Return this process's one instance for a folder."""
-        with cls._registry_lock:
-            # A forked child must not use its parent's shards: a query on one would hang.
-            key = os.getpid(), folder
-            if key not in cls._open:
-                cls._open[key] = cls(folder)
-            return cls._open[key]
+        if shards := _instances.get(folder):
+            return shards
+        with _registering:
+            return _instances.setdefault(folder, Shards(Path(folder)))
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.turns = Turns(folder, self._close_all)
+        self.turns = Turns(folder, lambda: bool(self._writable), self._close_writable)
         self._root = folder / "collections"
-        self._shards: dict[str, EdgeShard] = {}
-        atexit.register(self.turns.release)
+        self._scratch = folder / "scratch"
+        self._views: dict[str, OpenShard] = {}
+        self._writable: dict[str, OpenShard] = {}
+        self._leases: set[FileLock] = set()
+        self._reported = 0.0
+
+    @property
+    def leased(self) -> bool:
+        """Whether a writing run is under way in this process."""
+        return bool(self._leases)
+
+    def path(self, name: str) -> Path:
+        """A shard's folder."""
+        return self._root / name
 
     def names(self) -> list[str]:
         """List the collections, without taking the turn."""
         with self.explaining():
             if not self._root.exists():
                 return []
-            return sorted(path.name for path in self._root.iterdir() if (path / _WHOLE).exists())
+            return sorted(filter(self._exists, os.listdir(self._root)))
 
-    def prepare(self) -> None:
-        """Create the store's folder."""
+    def read(self, name: str, action: Callable[[OpenShard], Value]) -> Value:
+        """Return what `action` reads from a shard. It may be called twice."""
+        self._report_progress()
+        with self.explaining(name):
+            view = self._views.get(name)
+            if view and self._is_current(view):
+                # A write that begins during the action makes its result, or its failure, void.
+                try:
+                    result = action(view)
+                except BaseException as error:
+                    if not _is_failure(error) or self._is_current(view):
+                        raise
+                else:
+                    if self._is_current(view):
+                        return result
+            del view
+            self.require(name)
+            with self.turns.hold():
+                # A writing run will probably write here, and should not have to open it twice.
+                return action(self._open(name, writable=self.leased or not _HAS_VIEWS))
+
+    @contextmanager
+    def writing(self, name: str, changes: int, room: int = 0) -> Iterator[OpenShard]:
+        """Have a shard to oneself, to change so many points, which needs `room` bytes."""
+        self._report_progress()
+        with self.explaining(name):
+            if name not in self._writable:
+                self.require(name)
+            with self.turns.hold():
+                self.require_room(room)
+                shard = self._open(name, writable=True)
+                if not shard.written:
+                    shard.revision, shard.written = self._begin_revision(name), True
+                shard.changes += changes
+                yield shard
+
+    def create(self, name: str, make: Callable[[Path], None]) -> None:
+        """Create a shard, unless it exists. `make` is to leave a closed one in a new folder."""
         with self.explaining():
             self._root.mkdir(parents=True, exist_ok=True)
-
-    @contextmanager
-    def use(self, name: str, room: int | None = None) -> Iterator[EdgeShard]:
-        """Have a shard to oneself. A writer says how many bytes of `room` it needs."""
-        if name not in self._shards and name not in self.names():
-            raise NoCollectionError(f"The store {self.folder} has no collection {name}.")
-        with self.explaining(), self.turns.hold(writing=room is not None):
-            if room is not None:
-                self._require_room(room)
-            if name not in self._shards:
-                self._shards[name] = self._load(name)
-                self.turns.restart_slice()
-            yield self._shards[name]
-
-    def create(self, name: str, config: EdgeConfig) -> None:
-        """Create a shard, unless it exists."""
-        self.prepare()
-        path = self._root / name
-        with self.explaining(), self.turns.hold():
-            if not (path / _WHOLE).exists():
-                self._require_room(0)
-                self.drop(name)
-                path.mkdir()
-                self._shards[name] = EdgeShard.create(os.fspath(path), config)
-                (path / _WHOLE).touch()
+            with self.turns.hold():
+                if not self._exists(name):
+                    self.require_room(0)
+                    self.drop(name)
+                    with self.scratch(name) as made:
+                        make(made)
+                        seal(made, "settled")
+                        (made / _MARKER).touch()
+                        made.rename(self.path(name))
 
     def drop(self, name: str) -> None:
-        """Delete a shard, if it exists."""
-        path = self._root / name
-        if path.exists():
-            with self.explaining(), self.turns.hold():
-                if shard := self._shards.pop(name, None):
-                    shard.close()
-                (path / _WHOLE).unlink(missing_ok=True)
-                shutil.rmtree(path)
+        """Delete a shard if it exists, without opening it."""
+        with self.explaining():
+            if self.path(name).exists():
+                with self.scratch(name) as dropped, self.turns.hold():
+                    self._views.pop(name, None)
+                    if shard := self._writable.pop(name, None):
+                        shard.engine.close()
+                    with suppress(FileNotFoundError):
+                        self.path(name).rename(dropped)
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn the engine's bare exceptions, and the file system's, into `StoreError`."""
-        try:
-            yield
-        except LookalikeError:
-            raise
-        except Exception as error:
-            if self.folder.is_dir() and not os.access(self.folder, os.W_OK):
-                raise StoreError(
-                    f"The store {self.folder} is read-only, and embedded Qdrant needs to write "
-                    "there even to search. Copy it to a folder that you can write to."
-                ) from error
-            cause = getattr(error, "strerror", None) or error
-            raise StoreError(f"Cannot use the store {self.folder}: {cause}.") from error
+    def closed(self, name: str) -> Iterator[Revision | None]:
+        """Keep a shard's files complete and unchanged for the length of a block."""
+        with self.turns.hold():
+            self._close(name)
+            self._check(name)
+            yield _revision(self.path(name))
 
-    def _load(self, name: str) -> EdgeShard:
-        try:
-            return EdgeShard.load(os.fspath(self._root / name))
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # A Rust panic is not an `Exception`.
-            if any(sign in str(error) for sign in _NOT_DAMAGE):
-                raise
-            raise DamagedStoreError(name) from error
+    def replace(self, name: str, revision: Revision | None, sealed: Path) -> bool:
+        """Put a sealed shard in the place of one, unless that has changed since `revision`.
 
-    def _require_room(self, size: int) -> None:
+        The old files are left in the folder `sealed`. A crash leaves the old shard or the new.
+        """
+        with self.turns.hold():
+            if revision is None or _revision(self.path(name)) != revision:
+                return False
+            self._close(name)
+            self._begin_revision(name)
+            sealed.rename(self.path(name) / _REPLACEMENT)
+            self._move_replacement_in(name).rename(sealed)
+            return True
+
+    @contextmanager
+    def scratch(self, name: str) -> Iterator[Path]:
+        """Give a path at which to make a folder for work on a shard. It is deleted afterwards."""
+        folder = self._scratch / f"{name}.{uuid.uuid4().hex}"
+        lock = FileLock(folder / "lock")
+        try:
+            with self.turns.hold():
+                folder.mkdir(parents=True)
+                lock.try_acquire()
+            yield folder / "shard"
+        finally:
+            lock.release()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def sweep_scratch(self) -> list[str]:
+        """Delete what killed processes left, and list the shard of each piece of work under way."""
+        under_way = []
+        with self.turns.hold():
+            for folder in self._scratch.glob("*"):
+                lock = FileLock(folder / "lock")
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    if lock.try_acquire():
+                        lock.release()
+                        shutil.rmtree(folder, ignore_errors=True)
+                    else:
+                        under_way.append(folder.stem)
+        return under_way
+
+    @contextmanager
+    def lease(self, index: str) -> Iterator[Callable[[], None]]:
+        """Wait to become an index's only writer. Calling the value shows progress to others."""
+        lock = FileLock(self.folder / f"writer.{index}.lock")
+        try:
+            with self.explaining():
+                self._root.mkdir(parents=True, exist_ok=True)
+                lock.acquire(f"another run on the index {index!r} to end", _LEASE_PATIENCE_SECONDS)
+                self._leases.add(lock)
+                self.sweep_scratch()
+            yield self._report_progress
+        finally:
+            self._leases.discard(lock)
+            try:
+                with self.explaining():
+                    self.turns.release()
+            finally:
+                lock.release()
+
+    def close(self) -> None:
+        """Close every shard. One that is used again is opened again."""
+        self._views.clear()
+        with self.explaining():
+            self.turns.release()
+
+    def require(self, name: str) -> None:
+        """Refuse a collection that does not exist."""
+        if not self._exists(name):
+            self._views.pop(name, None)
+            raise NoCollectionError(f"The store {self.folder} has no collection {name}.")
+
+    def require_room(self, size: int) -> None:
+        """Refuse to go on unless the disk has room for so many more bytes."""
         free, needed = shutil.disk_usage(self.folder).free, _RESERVE + size
         if free < needed:
             raise StoreError(
@@ -132,6 +272,192 @@ class Shards:
                 f"{needed >> 20:,} MB are needed. Free some space and run again to resume."
             )
 
-    def _close_all(self) -> None:
-        while self._shards:
-            self._shards.popitem()[1].close()
+    @contextmanager
+    def explaining(self, name: str | None = None) -> Iterator[None]:
+        """Turn the engine's errors and panics, and the file system's errors, into `StoreError`."""
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, LookalikeError) or not _is_failure(error):
+                raise
+            if self.folder.is_dir() and not os.access(self.folder, os.W_OK):
+                raise StoreError(
+                    f"The store {self.folder} is read-only, and embedded Qdrant needs to write "
+                    "there even to search. Copy it to a folder that you can write to."
+                ) from error
+            if name and shows_damage(repr(error)):
+                raise DamagedStoreError(name) from error
+            cause = getattr(error, "strerror", None) or outside_cause(str(error)) or error
+            raise StoreError(f"Cannot use the store {self.folder}: {cause}.") from error
+
+    def _exists(self, name: str) -> bool:
+        return (self.path(name) / _MARKER).exists() or (self.path(name) / CHECKSUMS).exists()
+
+    def _is_current(self, shard: OpenShard) -> bool:
+        return _revision(shard.folder) == shard.revision
+
+    def _begin_revision(self, name: str) -> Revision | None:
+        self._views.pop(name, None)
+        with (self.path(name) / _MARKER).open("ab") as marker:
+            marker.write(b".")
+        return _revision(self.path(name))
+
+    def _open(self, name: str, writable: bool) -> OpenShard:
+        if shard := self._writable.get(name):
+            return shard
+        for other, view in list(self._views.items()):
+            if not self._is_current(view):  # It would keep deleted files on the disk.
+                self._views.pop(other, None)
+        if not writable and (view := self._views.get(name)):
+            return view
+        folder = self.path(name)
+        with self.turns.not_counting():
+            state = self._check(name)
+            if writable:
+                self._views.pop(name, None)
+                unseal(folder)
+                engine = _once_unlocked(lambda: EdgeShard.load(os.fspath(folder)))
+            elif state == "settled":
+                engine = _load_view(folder)
+            else:
+                unseal(folder)
+                engine = _load_view(folder)
+                seal(folder, "settled")
+            shard = OpenShard(engine, folder, _revision(folder))
+        (self._writable if writable else self._views)[name] = shard
+        return shard
+
+    def _check(self, name: str) -> Seal:
+        """Make sure that a closed shard is whole and sealed."""
+        self.require(name)
+        folder = self.path(name)
+        if (folder / _REPLACEMENT).exists():
+            shutil.rmtree(self._move_replacement_in(name))
+        if not (folder / _MARKER).exists():
+            self._begin_revision(name)
+        if state := verify(folder, name):
+            return state
+        # Its log has to be replayed, and nothing vouches for its files, which may crash the engine.
+        self._begin_revision(name)
+        unseal(folder)
+        _once_unlocked(lambda: run_engine(folder, name))
+        if log_is_behind(folder):
+            raise DamagedStoreError(name, "part of its write-ahead log is missing")
+        seal(folder, "written")
+        return "written"
+
+    def _move_replacement_in(self, name: str) -> Path:
+        """Exchange the old files for the new, or finish that, and return the folder of the old."""
+        folder = self.path(name)
+        replacement = folder / _REPLACEMENT
+        for part in (SEGMENTS, WAL, CHECKSUMS, CONFIG):
+            if (replacement / part).exists():
+                with suppress(FileNotFoundError):
+                    (folder / part).rename(replacement / f"old-{part}")
+                (replacement / part).rename(folder / part)
+        return replacement
+
+    def _close(self, name: str) -> None:
+        if shard := self._writable.pop(name, None):
+            try:
+                # If its folder has been deleted, there is nothing to save.
+                if kept := self._is_current(shard):
+                    shard.engine.flush()  # Closing flushes too, but hides any failure.
+            finally:
+                shard.engine.close()
+            if kept:
+                seal(shard.folder, "written")
+
+    def _close_writable(self) -> None:
+        if self._writable:
+            try:
+                self._close(next(iter(self._writable)))
+            finally:
+                self._close_writable()
+
+    def _report_progress(self) -> None:
+        if self._leases and time.monotonic() - self._reported > _LEASE_PATIENCE_SECONDS / 100:
+            self._reported = time.monotonic()
+            for lock in list(self._leases):
+                lock.report_progress()
+
+    def disown(self) -> None:
+        """In a forked child, never use or close the parent's shards, whose threads are gone."""
+        for shard in [*self._views.values(), *self._writable.values()]:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(shard.engine))
+        self._views.clear()
+        self._writable.clear()
+        self._leases.clear()
+
+
+def _revision(folder: Path) -> Revision | None:
+    try:
+        stat = os.stat(f"{folder}/{_MARKER}")
+    except FileNotFoundError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _load_view(folder: Path) -> EdgeShard:
+    """Open a sealed shard. The engine keeps its files open, and needs the view's folder no more."""
+    with tempfile.TemporaryDirectory(prefix="lookalike-view-") as view:
+        make_view(folder, Path(view))
+        return EdgeShard.load(view)
+
+
+def _once_unlocked(load: Callable[[], Value]) -> Value:
+    deadline = time.monotonic() + _LINGERING_SECONDS
+    while True:
+        try:
+            return load()
+        except Exception as error:
+            if not is_locked(str(error)) or time.monotonic() > deadline:
+                raise
+        time.sleep(POLL_SECONDS)
+
+
+def _is_failure(error: BaseException) -> bool:
+    """A Rust panic is not an `Exception`, and its class cannot be imported."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
+
+
+_instances: dict[str, Shards] = {}
+_registering = threading.RLock()
+_forking: list[Shards] = []
+
+
+def _before_fork() -> None:
+    """Close the shards that are open for writing, whose locks a child would inherit."""
+    _registering.acquire()
+    for shards in _instances.values():
+        shards.turns.mutex.acquire()
+        _forking.append(shards)
+        with suppress(Exception):
+            shards.turns.release()
+
+
+def _after_fork() -> None:
+    while _forking:
+        _forking.pop().turns.mutex.release()
+    _registering.release()
+
+
+def _after_fork_in_child() -> None:
+    global _registering
+    _registering = threading.RLock()
+    _forking.clear()
+    while _instances:
+        _instances.popitem()[1].disown()
+
+
+@atexit.register
+def _close_all() -> None:
+    for shards in list(_instances.values()):
+        with suppress(StoreError):
+            shards.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+    )

@@ -1,38 +1,239 @@
-import shutil
-import subprocess
-import sys
+"""Processes that share an embedded store: turns, bounded waits, suspension and forks."""
 
+import multiprocessing
+import os
+import shutil
+import signal
+import threading
+from contextlib import contextmanager
+
+import numpy as np
 import pytest
 
-from lookalike.core.errors import NoIndexError
-from lookalike.store import turns
+from lookalike.core.errors import NoIndexError, StoreError
+from lookalike.store import locks, open_store, shards
 from support.forks import Fork
 from support.pictures import picture
+from support.points import contents, fill, keys_of
 
-HOLDER = """
-import pathlib, sys, time
-from lookalike.store.turns import Turns
-with Turns(pathlib.Path(sys.argv[1]), lambda: None).busy("building the search graph"):
-    print(flush=True)
-    time.sleep(1)
-"""
+# These tests fork a process that has threads, as the programs that they stand for do.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+FORK = multiprocessing.get_context("fork")
+VECTORS = np.random.default_rng(0).random((40, 8), np.float32)
 
 
-def test_a_waiter_is_told_what_it_waits_for(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(turns, "_PATIENCE", 0.05)
-    with subprocess.Popen(
-        [sys.executable, "-c", HOLDER, tmp_path], stdout=subprocess.PIPE
-    ) as other:
-        other.stdout.readline()
-        mine = turns.Turns(tmp_path, lambda: None)
-        with mine.hold():
-            mine.release()
-    assert caplog.messages[0] == "Waiting for another process, which is building the search graph."
+@pytest.fixture
+def store(tmp_path):
+    with open_store(tmp_path / "store") as store:
+        fill(store, VECTORS[:20])
+        store.close()
+        yield store
+
+
+@contextmanager
+def child(steps):
+    """Run a generator in a forked child. The value has its `pid`, and `step()` for each yield."""
+    near, far = FORK.Pipe()
+
+    def serve():
+        generator = steps()
+        while far.recv():
+            far.send(next(generator))
+
+    def step():
+        near.send(True)
+        assert near.poll(120)
+        return near.recv()
+
+    process = FORK.Process(target=serve)
+    process.start()
+    far.close()
+    process.step = step
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+        near.close()
+
+
+def suspend(process):
+    os.kill(process.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
+
+def test_a_suspended_reader_blocks_nobody_and_then_sees_what_was_written(store):
+    def reader():
+        while True:
+            yield store.count("points")
+
+    with child(reader) as other:
+        assert other.step() == 20
+        suspend(other)
+        with store.lease("images"):
+            fill(store, VECTORS)
+        os.kill(other.pid, signal.SIGCONT)
+        assert other.step() == 40
+
+
+def test_a_reader_opens_a_collection_again_only_after_a_write(store, monkeypatch):
+    opened, load = [], shards._load_view
+    monkeypatch.setattr(shards, "_load_view", lambda folder: opened.append(1) or load(folder))
+
+    def other_process():
+        yield store.count("points")
+        with store.lease("images"):
+            store.close()
+            store.count("points")
+        yield
+        with store.lease("images"):
+            fill(store, VECTORS)
+        yield
+
+    seen = [(store.count("points"), len(opened))]
+    with child(other_process) as other:
+        for _ in range(3):
+            other.step()
+            seen.append((store.count("points"), len(opened)))
+    assert seen == [(20, 1), (20, 1), (20, 1), (40, 2)]
+
+
+def test_a_read_that_a_write_overtakes_is_made_again(store):
+    def writer():
+        with store.lease("images"):
+            fill(store, VECTORS)
+        yield
+
+    store.count("points")
+    calls = []
+    with child(writer) as other:
+
+        def count_during_a_write(shard):
+            if not calls:
+                other.step()
+            calls.append(shard.engine.info().points_count)
+            return calls[-1]
+
+        assert shards.Shards.of(store.address).read("points", count_during_a_write) == 40
+    assert len(calls) == 2
+
+
+def test_closing_a_reader_that_is_out_of_date_changes_no_file(store):
+    def reader():
+        yield store.count("points")
+        yield store.close()
+
+    def files():
+        folder = shards.Shards.of(store.address).path("points")
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    with child(reader) as other:
+        other.step()
+        fill(store, VECTORS)
+        store.delete("points", keys_of(range(5)))
+        store.close()
+        before = files()
+        other.step()
+    assert files() == before
+
+
+def test_a_writer_gives_way_to_a_reader_without_being_called(store):
+    def writer():
+        with store.lease("images"):
+            fill(store, VECTORS[:30])
+            yield
+            fill(store, VECTORS)
+            yield
+
+    with child(writer) as other:
+        for count in (30, 40):
+            other.step()
+            assert store.count("points") == count
+
+
+@pytest.mark.parametrize("wanted", ["turn", "lease"])
+def test_the_wait_for_a_suspended_writer_ends_and_names_it(store, monkeypatch, caplog, wanted):
+    monkeypatch.setattr(locks, "_SUSPENDED_SECONDS", 0.1)
+    monkeypatch.setattr(locks, "_NOTICE_SECONDS", -1)
+
+    def writer():
+        with store.lease("images"):
+            fill(store, VECTORS)
+            yield
+
+    with child(writer) as other:
+        other.step()
+        suspend(other)
+        with pytest.raises(StoreError, match=f"process {other.pid} is suspended"):
+            store.count("points") if wanted == "turn" else store.lease("images").__enter__()
+        assert f"(process {other.pid})" in caplog.messages[0]
+    # The writer has now been killed with the collection open.
+    assert len(contents(store)) == 40
+
+
+def test_a_run_is_waited_for_as_long_as_it_makes_progress(store, monkeypatch):
+    monkeypatch.setattr(shards, "_LEASE_PATIENCE_SECONDS", 0.05)
+    complaint, looks = locks.Patience.complaint, []
+
+    def writer():
+        with store.lease("images") as report_progress:
+            while True:
+                yield report_progress()
+
+    def after_progress(patience, pid, _):
+        threading.Event().wait(0.06)
+        looks.append(other.step() if len(looks) < 5 else None)
+        lock = os.path.join(store.address, "writer.images.lock")
+        return complaint(patience, pid, os.stat(lock).st_mtime_ns)
+
+    with child(writer) as other:
+        other.step()
+        monkeypatch.setattr(locks.Patience, "complaint", after_progress)
+        with pytest.raises(StoreError, match=f"process {other.pid} has made no progress"):
+            store.lease("images").__enter__()
+    assert len(looks) > 5
+
+
+def test_a_searcher_opened_before_a_fork_works_in_parent_and_child(embedded, photos):
+    def search():
+        while True:
+            yield [hit.id for hit in searcher.search(picture(0), k=30)]
+
+    embedded.index(photos / "sky")
+    with embedded.searcher() as searcher:
+        few = next(search())
+        with child(search) as searching, child(search):
+            assert searching.step() == few == next(search())
+            embedded.index(photos)
+            assert searching.step() == next(search())
+            assert (len(few), len(searching.step())) == (8, 24)
+
+
+def test_a_child_forked_by_a_writer_keeps_none_of_its_locks(store):
+    def writer():
+        with store.lease("images"):
+            fill(store, VECTORS[:30])
+            if not (idle := os.fork()):
+                signal.pause()
+            fill(store, VECTORS)
+            yield idle
+
+    with child(writer) as other:
+        idle = other.step()
+        other.kill()
+        try:
+            with store.lease("images"):
+                store.delete("points", keys_of([0]))
+                assert store.count("points") == 39
+        finally:
+            os.kill(idle, signal.SIGKILL)
 
 
 def test_an_open_searcher_follows_a_store_that_is_deleted_and_made_again(embedded, photos):
     embedded.index(photos)
     with embedded.searcher() as searcher:
+        searcher.search(picture(0))
         shutil.rmtree(embedded.store)
         with Fork("index", photos / "sky", "--descriptors", "hsv", *embedded.options) as indexer:
             assert indexer.finish().code == 0

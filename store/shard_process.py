@@ -1,0 +1,118 @@
+"""Running the engine in a child process, for work that is long or that may crash it."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ..core.errors import DamagedStoreError, StoreError
+from .locks import Patience
+
+_SCRIPT = Path(__file__).with_name("shard_worker.py")
+_PATIENCE_SECONDS = 600.0
+_LOCKED = "WouldBlock"
+
+_SYSTEM_ERRORS = ("ENOSPC", "EDQUOT", "EFBIG", "EACCES", "EPERM", "EROFS", "EMFILE", "ENFILE")
+_OUTSIDE_CAUSES = {
+    _LOCKED: "another process has it open",
+    "Out of memory": "there is not enough memory",
+    "memory allocation of": "there is not enough memory",
+} | {
+    text: text
+    for name in (*_SYSTEM_ERRORS, "ENOMEM", "EAGAIN")
+    for text in [os.strerror(getattr(errno, name))]
+}
+_SIGNS_OF_DAMAGE = ("Service runtime error", "Inconsistent storage", "Storage file not found")
+_CRASHES = ("SIGBUS", "SIGSEGV", "SIGABRT", "SIGILL", "SIGFPE")
+
+
+def outside_cause(message: str) -> str | None:
+    """What an error of the engine blames other than the files, such as a full disk."""
+    return next((cause for sign, cause in _OUTSIDE_CAUSES.items() if sign in message), None)
+
+
+def shows_damage(message: str) -> bool:
+    """Whether an error or a Rust panic means that files are damaged.
+
+    The engine's errors are all of one class, so only their words tell them apart.
+    """
+    signs = (*_SIGNS_OF_DAMAGE, "PanicException")
+    return any(sign in message for sign in signs) and not outside_cause(message)
+
+
+def is_locked(message: str) -> bool:
+    """Whether an error means that another process has the shard open."""
+    return _LOCKED in message or _OUTSIDE_CAUSES[_LOCKED] in message
+
+
+def run_engine(
+    folder: Path,
+    collection: str,
+    indexes: Mapping[str, str] | None = None,
+    optimize: bool = False,
+    copy_to: Path | None = None,
+    cancelled: Callable[[], bool] = bool,
+) -> None:
+    """Open a shard and close it, which replays its log.
+
+    In between, build these filter indexes, build graphs and compact segments if `optimize`, and
+    write every point to the shard `copy_to` if there is one.
+
+    The child process ends at once on Ctrl-C, when `cancelled()`, and when this process is killed.
+    """
+    job = {
+        "folder": os.fspath(folder),
+        "indexes": dict(indexes or {}),
+        "optimize": optimize,
+        "copy_to": copy_to and os.fspath(copy_to),
+    }
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(
+            [sys.executable, "-P", _SCRIPT, str(os.getpid()), json.dumps(job)],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=errors,
+            bufsize=0,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+            start_new_session=True,  # Ctrl-C is for this process, which then stops the child.
+        ) as supervisor,
+    ):
+        try:
+            _wait(supervisor, collection, cancelled)
+        finally:
+            with suppress(OSError):
+                assert supervisor.stdin
+                supervisor.stdin.write(b".")
+        output.seek(0)
+        errors.seek(0)
+        printed, message = output.read().split(), errors.read().decode(errors="replace")
+    # The supervisor prints the worker's exit status, which is negative after a signal.
+    status = int(printed[-1]) if printed and not supervisor.returncode else supervisor.returncode
+    if not status:
+        return
+    crashed = any(-status == getattr(signal, name, None) for name in _CRASHES)
+    cause = outside_cause(message)
+    if not cause and (crashed or shows_damage(message)):
+        raise DamagedStoreError(collection)
+    cause = cause or message.strip().rpartition("\n")[2] or f"it ended with status {status}"
+    raise StoreError(f"The engine failed on the collection {collection}: {cause}.")
+
+
+def _wait(process: subprocess.Popen[bytes], collection: str, cancelled: Callable[[], bool]) -> None:
+    patience = Patience(_PATIENCE_SECONDS)
+    while not cancelled():
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.05)
+            return
+        if complaint := patience.complaint(process.pid):
+            process.send_signal(getattr(signal, "SIGCONT", signal.SIGTERM))  # So that it can end.
+            raise StoreError(f"Process {process.pid}, which works on {collection}, {complaint}")
+    raise StoreError(f"The work on {collection} was cancelled.")

@@ -1,0 +1,227 @@
+"""Keeping a shard quick, accurate and compact: its graphs, its filter indexes and its space.
+
+All such work is done on a copy, which then replaces the shard. So searches go on meanwhile, and
+work that is interrupted leaves nothing half done.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+
+from ..core.errors import DamagedStoreError, StoreError
+from . import base
+from . import shard_files as files
+from .shard_checksums import seal
+from .shard_files import CONFIG, read_json, write_json
+from .shard_process import run_engine
+from .shard_worker import copy_points
+from .shards import OpenShard, Shards
+
+SMALL_SHARD_BYTES = 4 << 20
+"""A shard grows by small files up to this size. Beyond it they would be too many, and slow."""
+
+_DELETED_SHARE = 0.2
+_DELETED_POINTS = 500
+"""A shard is compacted when this share of its space, and this many points, have been deleted."""
+_OUTSIDE_SHARE = 0.02
+"""A very large shard leaves this share of its points outside the graphs."""
+_SMALLEST_GRAPH = 1024
+
+_SCHEMAS = "filter-keys.json"
+_FILTERED = "filtered-by.jsonl"
+_ALWAYS_INDEXED = "label"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The work that a shard is due."""
+
+    indexes: dict[str, str]
+    """The filter indexes to build."""
+    optimize: bool = False
+    """Whether the engine is to rewrite segments and build graphs."""
+    rewrite: bool = False
+    """Whether the points, which are too few for a graph, are to be copied to a new shard."""
+    kept_share: float = 1
+    """How much of the shard's space is in use."""
+
+    def __bool__(self) -> bool:
+        return bool(self.indexes or self.optimize or self.rewrite)
+
+
+def needs_of(shard: OpenShard) -> Needs:
+    """Decide from a few counts what a shard is due."""
+    shard.refresh()
+    used = shard.occupancy
+    deleted = used.slots - used.points
+    wasteful = deleted >= max(_DELETED_POINTS, _DELETED_SHARE * used.slots)
+    worn = used.dead_share > base.MOST_DEAD_NODES
+    if used.points < base.GRAPH_FROM:
+        return Needs({}, rewrite=wasteful or worn, kept_share=1 - deleted / max(1, used.slots))
+    behind = used.outside_graphs >= max(base.SCAN_FILTERED_BELOW, _OUTSIDE_SHARE * used.points)
+    return Needs(
+        missing_indexes(shard, [_ALWAYS_INDEXED, *_filtered_paths(shard.folder)]),
+        optimize=wasteful or worn or (behind and _is_searched(shard.config)),
+    )
+
+
+def graphs_are_sound(shard: OpenShard) -> bool:
+    """Whether the graphs have so few dead nodes that a search of them can be trusted."""
+    graphs = shard.occupancy.graphs
+    if graphs and shard.changes > min(graph.nodes for graph in graphs) * base.MOST_DEAD_NODES / 4:
+        shard.refresh()
+    return shard.occupancy.dead_share <= base.MOST_DEAD_NODES
+
+
+def maintain(shards: Shards, name: str) -> None:
+    """Do the work that a shard is due."""
+    for _ in range(3):  # A write during the work makes it void.
+        needs = shards.read(name, needs_of)
+        if not needs or build(shards, name, needs):
+            return
+    raise StoreError(f"The collection {name} keeps changing while its graph is being built.")
+
+
+def build(
+    shards: Shards, name: str, needs: Needs, cancelled: Callable[[], bool] | None = None
+) -> bool:
+    """Have the engine work on a copy. Return whether that has replaced the shard.
+
+    Work that can be `cancelled` is optional, and gives way to any other work on the shard.
+    """
+
+    def gives_way() -> bool:
+        return bool(cancelled) and shards.sweep_scratch().count(name) > 1
+
+    folder = shards.path(name)
+    with shards.explaining(name), shards.scratch(name) as copy:
+        rewritten = copy.with_name("rewritten") if needs.rewrite else None
+        with shards.closed(name) as revision:
+            if gives_way():
+                return False
+            size = round(files.segment_bytes(folder) * needs.kept_share)
+            # Rewritten points also go to the log. A filter index is small beside the vectors.
+            shards.require_room(
+                3 * size if needs.rewrite else size if needs.optimize else size // 4
+            )
+            files.copy_for_building(folder, copy)
+            config = read_json(copy / CONFIG)
+            if rewritten:
+                _start_shard(rewritten, config, small=size < SMALL_SHARD_BYTES / 2)
+        if needs.optimize:
+            write_json(copy / CONFIG, files.usual(config) | {"optimizers": _optimizers(config)})
+        try:
+            run_engine(copy, name, needs.indexes, needs.optimize, rewritten, cancelled or bool)
+        except DamagedStoreError:
+            shards.require_room(0)  # A full disk crashes the engine just as damage does.
+            raise
+        result = rewritten or copy
+        seal(result, "written")
+        with shards.turns.hold():
+            types_stand = needs.indexes.items() <= read_schemas(folder).items()
+            return types_stand and not gives_way() and shards.replace(name, revision, result)
+
+
+def enlarge_if_outgrown(shards: Shards, name: str, shard: OpenShard) -> None:
+    """Move the points of a small shard that has grown, and is being written, to large files."""
+    if files.is_small(shard.config) and files.segment_bytes(shard.folder) > SMALL_SHARD_BYTES:
+        shards.require_room(3 * SMALL_SHARD_BYTES)
+        with shards.scratch(name) as larger:
+            _start_shard(larger, shard.config, small=False)
+            copy_points(shard.engine, os.fspath(larger))
+            seal(larger, "written")
+            shards.replace(name, shard.revision, larger)
+
+
+def declare_schemas(shards: Shards, name: str, schemas: Mapping[str, str | None]) -> None:
+    """Record the type of each filterable path, and drop the filter indexes of another type.
+
+    An index leaves out the values that are not of its type, and filters would miss their points.
+    """
+
+    def mistyped(shard: OpenShard) -> list[str]:
+        shard.refresh()
+        return [
+            path
+            for path, kind in shard.indexes.items()
+            if path in schemas and kind != _index_type(schemas[path])
+        ]
+
+    with shards.explaining(name):
+        shards.require(name)
+        with shards.turns.hold():
+            known = read_schemas(shards.path(name))
+            if not schemas.items() <= known.items():
+                write_json(shards.path(name) / _SCHEMAS, known | dict(schemas))
+            for path in shards.read(name, mistyped):
+                with shards.writing(name, changes=1) as shard:
+                    shard.engine.update(edge.UpdateOperation.delete_field_index(path))
+                    shard.refresh()
+
+
+def read_schemas(folder: Path) -> dict[str, str | None]:
+    """What `declare_schemas` has recorded."""
+    with suppress(FileNotFoundError, ValueError):
+        return read_json(folder / _SCHEMAS)
+    return {}
+
+
+def missing_indexes(shard: OpenShard, paths: Iterable[str]) -> dict[str, str]:
+    """The types of those of the paths that could have a filter index and have none."""
+    schemas = read_schemas(shard.folder)
+    return {
+        path: schema
+        for path in paths
+        if (schema := schemas.get(path)) and path not in shard.indexes
+    }
+
+
+def remember_filtered(folder: Path, paths: Iterable[str]) -> None:
+    """Record that searches filter by these paths, so that writing runs keep them indexed."""
+    if new := set(paths) - _filtered_paths(folder):
+        with (folder / _FILTERED).open("a", encoding="ascii") as file:
+            file.write("".join(f"{json.dumps(path)}\n" for path in sorted(new)))
+
+
+def _filtered_paths(folder: Path) -> set[str]:
+    paths = set()
+    with suppress(FileNotFoundError):
+        for line in (folder / _FILTERED).read_bytes().splitlines():
+            with suppress(ValueError):
+                paths.add(str(json.loads(line)))
+    return paths
+
+
+def _index_type(schema: str | None) -> Any:
+    return schema and getattr(edge.PayloadSchemaType, schema.title())
+
+
+def _is_searched(config: dict[str, Any]) -> bool:
+    """A collection of records has one placeholder vector, and no use for a graph."""
+    return list(config["vectors"]) != [base.NO_VECTOR]
+
+
+def _start_shard(folder: Path, config: dict[str, Any], small: bool) -> None:
+    """Make a folder that the engine will open as an empty shard of this configuration."""
+    folder.mkdir()
+    write_json(folder / CONFIG, files.usual(config))
+    if small:
+        edge.EdgeShard.load(os.fspath(folder)).close()
+        files.make_small(folder)
+
+
+def _optimizers(config: dict[str, Any]) -> dict[str, Any]:
+    """Settings under which the engine does all that `needs_of` found due."""
+    vector_bytes = 4 * max(vector["size"] for vector in config["vectors"].values())
+    smallest_kb = max(1, min(_SMALLEST_GRAPH, base.SCAN_FILTERED_BELOW) * vector_bytes // 1024)
+    return {
+        "indexing_threshold": smallest_kb if _is_searched(config) else 0,  # 0 means never.
+        "deleted_threshold": 0.8 * base.MOST_DEAD_NODES,
+        "vacuum_min_vector_number": 1,
+    }
