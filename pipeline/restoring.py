@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from ..core.arrays import Floats
 from ..core.errors import SourceError, UsageError
 from ..core.progress import Progress
 from ..descriptors.weights import default_weights
@@ -87,9 +88,8 @@ def restore(
         generations.index_filters(store, exported, generation)
 
         progress.stage("Reading the export", rows := shard.metadata.num_rows)
-        wanted = {"key", "payload", "record", *generation.collections}
         try:
-            for batch in shard.iter_batches(512, columns=wanted & set(shard.schema_arrow.names)):
+            for batch in shard.iter_batches(512):
                 _write(store, exported, generation, encodings, batch)
                 progress.advance(batch.num_rows)
         except (pa.ArrowException, OSError, ValueError) as error:
@@ -149,6 +149,10 @@ def _write(
 ) -> None:
     keys = batch["key"].to_pylist()
     payloads = list(map(json.loads, batch["payload"].to_pylist()))
+
+    def matrix(spec: str) -> Floats:
+        return batch[spec].flatten().to_numpy().reshape(len(keys), -1)
+
     if "record" in batch.schema.names:
         rows = zip(keys, payloads, batch["record"].to_pylist(), strict=True)
         records = {
@@ -156,12 +160,14 @@ def _write(
             for key, payload, record in rows
         }
     else:
-        records = upgraded_records(exported, zip(keys, payloads, strict=True))
+        points = dict(zip(keys, payloads, strict=True))
+        records = upgraded_records(
+            exported, points, lambda s: dict(zip(keys, matrix(s), strict=True))
+        )
         payloads = list(map(upgraded_payload, payloads))
     generation.open_records(store).write(records, {})
     for encoding in encodings:
-        vectors = batch[encoding.spec].flatten().to_numpy().reshape(len(keys), -1)
-        store.upsert(*encoding.points(keys, vectors, payloads))
+        store.upsert(*encoding.points(keys, matrix(encoding.spec), payloads))
 
 
 def _damaged(uri: str, cause: str) -> SourceError:

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -25,7 +26,7 @@ from ..store.documents import (
     write_arrays,
 )
 from ..store.index import Index
-from ..store.migration import upgraded_records
+from ..store.migration import stored_vectors, upgraded_records
 from ..store.opening import find_catalog
 from ..store.records import Listing, Record, Records, image_of
 from ..store.verification import Fault, quick_faults
@@ -161,7 +162,8 @@ def _records_from_points(store: Store, catalog: Catalog, records: Records) -> No
             }
             # A point that has not been written since format 1 still says where its file is.
             old = {key: each for key, each in lost.items() if isinstance(each["source"], str)}
-            records.write(upgraded_records(catalog, old.items()), {})
+            read = partial(stored_vectors, store, catalog, list(old))
+            records.write(upgraded_records(catalog, old, read), {})
             records.write({key: _without_place(lost[key]) for key in lost.keys() - old.keys()}, {})
 
 

@@ -64,7 +64,7 @@ class Sync:
             self.summary.count(plan.counts)
             changed = sum(plan.counts[kind] for kind in ("updated", "moved", "removed", "held"))
             stored = plan.listed_points(self.store, catalog) if catalog else 0
-            self.summary.unchanged = max(0, stored - changed)
+            self.summary.unchanged = max(0, stored + plan.counts["entering"] - changed)
             if plan.objections:
                 raise IncompleteRunError(" ".join(plan.objections), self.summary)
 

@@ -8,11 +8,13 @@ catalog is written. So a migration that is cut short leaves format 1, and starts
 import json
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from ..core.arrays import Floats
 from ..core.errors import DamagedStoreError
 from ..core.files import stamped_size
 from ..core.mounts import mounts_holding
@@ -20,15 +22,15 @@ from ..core.signed_urls import without_secrets
 from ..descriptors.weights import default_weights
 from .base import Payload, Store
 from .catalog import FORMAT, Catalog, catalog_name, last_run_name, record_collections
-from .collection import state_name
+from .collection import Collection, state_name
 from .documents import erase_arrays, read_arrays, read_document, write_arrays, write_document
-from .records import Listing, Record, image_of
+from .records import Listing, Record, hash_vectors, image_of
 from .sources import EXAMPLES, Source
 
 log = logging.getLogger("lookalike")
 
-UNKNOWN_VECTORS = "unknown"
-"""Stands for the hash of a row's precomputed vectors, which format 1 did not keep."""
+ReadVectors = Callable[[str], Mapping[str, Floats]]
+"""Gives the vectors of a descriptor, by key."""
 
 _CONTENT_HASH = re.compile(r"[0-9a-f]{20}")
 _WORTH_SAYING = 20_000
@@ -90,14 +92,16 @@ def upgraded_catalog(document: dict[str, Any]) -> Catalog:
     return Catalog.from_json(document | changes, "")
 
 
-def upgraded_records(catalog: Catalog, points: Iterable[tuple[str, Payload]]) -> dict[str, Record]:
+def upgraded_records(
+    catalog: Catalog, points: Mapping[str, Payload], read: ReadVectors
+) -> dict[str, Record]:
     """Make the records of points of format 1, and note in the catalog where their files are."""
     sources = {source.id: source for source in catalog.sources}
     specs = catalog.live.collections
-    vectors = UNKNOWN_VECTORS if any(spec.split(":")[0] == "column" for spec in specs) else None
+    columns = [read(spec) for spec in specs if spec.partition(":")[0] == "column"]
     records: dict[str, Record] = {}
     uris: dict[str, list[str]] = {}
-    for key, stored in points:
+    for key, stored in points.items():
         if image_of(key, stored)[0] != key:
             continue
         payload = upgraded_payload(stored)
@@ -109,6 +113,7 @@ def upgraded_records(catalog: Catalog, points: Iterable[tuple[str, Payload]]) ->
         if catalog.live.settings.tile:
             metadata = {name: value for name, value in metadata.items() if name != "image"}
         stamp = payload["stamp"].partition("@")[0]
+        vectors = hash_vectors(each[key] for each in columns if key in each)
         listing = Listing(
             source=owner,
             part="",
@@ -122,6 +127,7 @@ def upgraded_records(catalog: Catalog, points: Iterable[tuple[str, Payload]]) ->
             fingerprint=0,
         )
         content = stamp if _CONTENT_HASH.fullmatch(stamp) else None
+        content = vectors if len(columns) == len(specs) else content
         records[key] = Record((listing,), content, None, payload["stamp"], payload["details"])
     for owner, found in uris.items():
         source = sources[owner]
@@ -134,6 +140,13 @@ def upgraded_records(catalog: Catalog, points: Iterable[tuple[str, Payload]]) ->
     return records
 
 
+def stored_vectors(store: Store, catalog: Catalog, keys: list[str], spec: str) -> dict[str, Floats]:
+    """Read precomputed vectors, which the store holds just as their table did."""
+    info = catalog.live.collections[spec]
+    points = Collection(store, spec, info).fetch(keys)
+    return dict(zip(points.keys, points.vectors, strict=True))
+
+
 def upgraded_payload(payload: Payload) -> Payload:
     """Return a point's payload, less the secrets of signed URLs."""
     return _without_secrets(payload)
@@ -144,8 +157,9 @@ def _make_records(store: Store, catalog: Catalog, collection: str, some_exist: b
     for page in store.scan(collection, fields=True):
         points = dict(zip(page.keys, page.payloads, strict=True))
         present = records.fetch(page.keys) if some_exist else {}
-        missing = ((key, payload) for key, payload in points.items() if key not in present)
-        records.write(upgraded_records(catalog, missing), {})
+        missing = {key: payload for key, payload in points.items() if key not in present}
+        read = partial(stored_vectors, store, catalog, list(missing))
+        records.write(upgraded_records(catalog, missing, read), {})
         _erase_secrets(store, catalog, points)
 
 

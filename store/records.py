@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple, Self
 
+from ..core.arrays import Floats
 from ..core.decoding import picture_info
 from ..core.entries import Region, Scalar, point_key
 from ..core.errors import DamagedStoreError
+from ..core.files import content_hash
 from .base import Payload, Points, Store
 from .documents import write_payloads
 
@@ -108,6 +110,12 @@ class Record(NamedTuple):
 def picture_facts(data: bytes) -> dict[str, Any]:
     """Read `Record.picture` from a file's header."""
     return picture_info(data)._asdict() | {"bytes": len(data)}
+
+
+def hash_vectors(vectors: Iterable[Floats]) -> str | None:
+    """Compute `Listing.vectors`."""
+    joined = b"".join(vector.tobytes() for vector in vectors)
+    return content_hash(joined) if joined else None
 
 
 def image_of(key: str, payload: Payload) -> tuple[str, int]:

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 from lookalike.descriptors import specs
+from lookalike.pipeline import check_index
+from lookalike.pipeline.execution import extraction
 from lookalike.store import open_store
 from support.indexes import Place
 from support.pictures import labelled_folder
@@ -34,6 +36,27 @@ def _no_store_of_the_developer(monkeypatch):
 def photos(tmp_path):
     """24 pictures in three classes."""
     return labelled_folder(tmp_path.resolve() / "photos")
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Has an item for each image that a run has decoded."""
+    seen, decode = [], extraction.decode
+    monkeypatch.setattr(extraction, "decode", lambda *a: seen.append(1) or decode(*a))
+    return seen
+
+
+@pytest.fixture
+def assert_clean(tmp_path):
+    """Check that an index equals one that is built in one run from the same sources."""
+
+    def check(place, sources, **options):
+        clean = Place(str(tmp_path / f"clean-{token_hex(4)}"))
+        clean.index(sources, list(place.info()["descriptors"]), **options)
+        assert place.contents() == clean.contents()
+        assert not check_index(place.store, name=place.name).faults
+
+    return check
 
 
 @pytest.fixture

@@ -239,7 +239,9 @@ class Executor:
             if each.key not in self._removed and not plan.target.staged
         )
         changed = summary.added + summary.updated + summary.moved + stale + plan.counts["held"]
-        summary.unchanged = max(0, plan.listed_points(self.store, catalog) - changed)
+        summary.unchanged = max(
+            0, plan.listed_points(self.store, catalog) + plan.counts["leaving"] - changed
+        )
 
     def _settled_marks(self) -> dict[str, set[int]]:
         """The plan's marks, but for the parts with an image that failed."""

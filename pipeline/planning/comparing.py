@@ -16,7 +16,7 @@ from ...core.errors import ImageError
 from ...core.files import content_hash, read_many
 from ...core.mounts import mounts_holding
 from ...core.signed_urls import without_secrets
-from ...store.records import Listing, Record, first_key, picture_facts
+from ...store.records import Listing, Record, first_key, hash_vectors, picture_facts
 from ...store.sources import Source
 from ..execution.extraction import Job
 from ..sources.rows import Failure, Lister, Page, Part, Row
@@ -155,7 +155,6 @@ def _difference(job: ListingJob, page: Page, unseen: set[int], hashing: bool) ->
 
 
 def _listing(source: Source, part: str, row: Row) -> Listing:
-    vectors = b"".join(vector.tobytes() for vector in (row.vectors or {}).values())
     return Listing(
         source.id,
         part,
@@ -165,6 +164,6 @@ def _listing(source: Source, part: str, row: Row) -> Listing:
         row.size,
         row.label,
         json.dumps(row.metadata),
-        content_hash(vectors) if vectors else None,
+        hash_vectors(row.vectors.values()) if row.vectors else None,
         fingerprint=0,
     )

@@ -57,7 +57,8 @@ class Plan:
 
     counts: Counter[str]
     """How many images, or tiles, are to be `added`, `updated`, `moved` and `removed`, how many are
-    `held` back from removal, and how many are `described` again."""
+    `held` back from removal, how many are `described` again, and how many changed ones are
+    `entering` or `leaving` the sources that were listed."""
     failures: Spool[Failure]
     objections: Sequence[str]
     """Why removals were held back, or sources could not be listed."""

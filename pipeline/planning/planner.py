@@ -149,7 +149,9 @@ class Planner:
                 reports[source].unsettle(part)
             marks.pop(source, None)
 
-        work = Updates(ledger, self._index, self._target, remembered, _departed(reports)).work()
+        listed = {id_: each for id_, each in reports.items() if each.named and not each.departed}
+        updates = Updates(ledger, self._index, self._target, remembered, _departed(reports))
+        work = updates.work(listed)
         work.counts["held"] = held
         return Plan(
             target=self._target,
@@ -161,8 +163,7 @@ class Planner:
             forgotten=frozenset(id_ for id_ in _departed(reports) if not verdicts[id_].objections),
             listed={
                 id_: SourcePlan(ledger.listings[id_], verdicts[id_].lost, each.marks, each.complete)
-                for id_, each in reports.items()
-                if each.named and not each.departed
+                for id_, each in listed.items()
             },
             marks={id_: each for id_, each in marks.items() if id_ not in reports},
             **work._asdict(),

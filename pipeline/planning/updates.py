@@ -12,7 +12,6 @@ from uuid import uuid4
 from ...core.chunks import chunks
 from ...core.uris import embedded_row
 from ...store.index import Index
-from ...store.migration import UNKNOWN_VECTORS
 from ...store.records import Listing, Record
 from ...store.sources import Source
 from ...store.tiles import point_keys
@@ -72,8 +71,8 @@ class Updates:
         self._precomputed = target.bits(target.columns)
         self._not_yet_created = target.bits(target.to_create)
 
-    def work(self) -> Work:
-        """Sort every image that changes by what it needs."""
+    def work(self, listed: Collection[str]) -> Work:
+        """Sort every image that changes by what it needs. The run syncs the `listed` sources."""
         work = Work(Spool(), Spool(), Spool(), Spool(), Counter())
         for each in chain(self._of_listed_rows(), self._of_other_images()):
             if isinstance(each, Removal):
@@ -85,6 +84,13 @@ class Updates:
             kind, tiles = (update.kind, update.tiles) if update else ("added", 0)
             work.counts[kind] += tiles or 1
             work.counts["described"] += tiles if change.todo else 0
+            if update and update.before:
+                was, stays = (
+                    any(listing.source in listed for listing in record.listings)
+                    for record in (update.before, update.after)
+                )
+                work.counts["entering"] += tiles if stays and not was else 0
+                work.counts["leaving"] += tiles if kind != "unchanged" and not stays else 0
         unsupplied = self._ledger.query(
             f"""SELECT key FROM (
                 SELECT key FROM behind
@@ -222,8 +228,7 @@ class Updates:
         kind: Kind = "unchanged" if _says_the_same(before, after) else "updated"
         if not same:
             after = after._replace(content=content, stamp=content or "", picture=None)
-            unknown = UNKNOWN_VECTORS in old_vectors and not self._target.reads_images
-            todo, kind = self._everything, kind if unknown else "updated"
+            todo, kind = self._everything, "updated"
         elif inspection and inspection.decodes_differently and not before.picture:
             # The bytes are the same, so the stamp needs a suffix to tell the new points apart.
             after = after._replace(content=content, stamp=f"{content}.2")
@@ -233,8 +238,7 @@ class Updates:
             after = after._replace(content=content or before.content, picture=picture)
             todo = behind
             if old_vectors != {each.vectors for each in listings}:
-                todo |= self._precomputed
-                kind = kind if UNKNOWN_VECTORS in old_vectors else "updated"
+                todo, kind = todo | self._precomputed, "updated"
             if self._has_moved(before, after, location != old_location, location):
                 kind = "moved"
         if behind and kind == "unchanged":

@@ -26,16 +26,6 @@ def many(tmp_path):
     return labelled_folder(tmp_path.resolve() / "many", 100, shape=(16, 16))
 
 
-@pytest.fixture
-def assert_clean(tmp_path):
-    def check(place, source, **options):
-        clean = Place(str(tmp_path / "clean"))
-        clean.index(source, list(place.info()["descriptors"]), **options)
-        assert place.contents() == clean.contents()
-
-    return check
-
-
 def test_kill_9_at_random_moments(place, many, assert_clean, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_LEASE_SECONDS", "0.5")
     chance = random.Random(0)
@@ -66,11 +56,12 @@ def test_kill_9_at_random_moments(place, many, assert_clean, monkeypatch):
 def test_a_killed_rebuild_leaves_the_old_index_and_resumes(embedded, many, plugin, assert_clean):
     embedded.index(many, "lbp")
     before = embedded.contents()
-    with Fork("reindex", "--rebuild", "--descriptors", SLOW, *embedded.options) as rebuild:
-        wait_until(lambda: embedded.info()["building"])
-        rebuild.signal(signal.SIGKILL)
+    command = ["reindex", "--rebuild", "--descriptors", "hsv,shade", *embedded.options]
+    with Fork(*command, killed_at=9) as rebuild:
+        assert rebuild.finish().code == -signal.SIGKILL
+    assert embedded.info()["building"] == ["hsv", "shade"]
     assert embedded.contents() == before
-    embedded.reindex(rebuild=True, descriptors=SLOW)
+    embedded.reindex(rebuild=True, descriptors="hsv,shade")
     assert not embedded.info()["building"]
     assert_clean(embedded, many)
 

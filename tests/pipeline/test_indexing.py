@@ -6,8 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core.errors import LookalikeError, UsageError
@@ -17,19 +15,7 @@ from lookalike.pipeline.execution import extraction
 from support.indexes import Place, counts
 from support.pictures import labelled_folder, save_picture
 from support.plugin import FAULTY_SHAPE
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """Has an item for each image that a run has decoded."""
-    seen, decode = [], extraction.decode
-    monkeypatch.setattr(extraction, "decode", lambda *a: seen.append(1) or decode(*a))
-    return seen
-
-
-def write_table(path, /, **columns):
-    pq.write_table(pa.table(columns), path)
-    return path
+from support.tables import write_table
 
 
 def test_every_collection_has_every_image_with_its_label(place, photos):

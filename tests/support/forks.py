@@ -2,13 +2,17 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from lookalike.app import cli
 
 from .command import Result
+from .crashes import crashing_at
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
@@ -17,14 +21,17 @@ _CONTEXT.set_forkserver_preload(
 
 
 class Fork:
-    """A running command. Leaving its `with` block kills it."""
+    """A running command. Leaving its `with` block kills it.
 
-    def __init__(self, *arguments):
+    With `killed_at`, it gets SIGKILL just before that write to the store, counted from 0.
+    """
+
+    def __init__(self, *arguments, killed_at=None):
         self._folder = tempfile.TemporaryDirectory()
         self._out, self._err = (Path(self._folder.name, name) for name in ("out", "err"))
         self._out.touch()
         self._err.touch()
-        setting = dict(os.environ), list(map(str, arguments)), self._out, self._err
+        setting = dict(os.environ), list(map(str, arguments)), self._out, self._err, killed_at
         self._process = _CONTEXT.Process(target=_main, args=setting)
         self._process.start()
 
@@ -53,10 +60,12 @@ class Fork:
         self._folder.cleanup()
 
 
-def _main(environment, arguments, out, err):
+def _main(environment, arguments, out, err, killed_at):
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, path in enumerate([out, err], 1):
         os.dup2(os.open(path, os.O_WRONLY), descriptor)
     sys.argv = ["lookalike", *arguments]
-    cli.main()
+    kill = partial(os.kill, os.getpid(), signal.SIGKILL)
+    with nullcontext() if killed_at is None else crashing_at(killed_at, kill):
+        cli.main()
