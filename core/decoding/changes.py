@@ -16,7 +16,7 @@ from .appearance import first_shown, opaque, vanishes_on_white, with_plain_mode
 from .formats import open_picture
 from .formats.base import Decoder
 from .formats.jpeg_segments import END, START_OF_SCAN, segments
-from .memory import within_budget
+from .memory import decoded_in_turn
 from .metadata import exif_orientation
 from .orientation import is_upright
 from .profiles import to_srgb
@@ -42,7 +42,7 @@ def may_have_changed_since_format_1(data: bytes) -> bool:
             return True
         if decoder.format == "JPEG":
             return _is_untidy(data)
-        return within_budget(decoder.memory(1), lambda: _has_new_pixels(decoder))
+        return decoded_in_turn(decoder, 1, lambda: _has_new_pixels(decoder))
     except Exception:  # Describing it again reports what is wrong with it.
         return True
 

@@ -20,6 +20,7 @@ import numpy as np
 from ..arrays import Bytes
 from ..entries import Region
 from ..pixels import Pixels
+from .formats.base import Decoder
 
 Result = TypeVar("Result")
 
@@ -46,6 +47,18 @@ def within_budget(needed_bytes: int, work: Callable[[], Result]) -> Result:
         return work()
     threads = next((size for size in _POOL_SIZES if size * needed_bytes <= _BUDGET_BYTES), 1)
     return work() if _this_thread.pool_size <= threads else _pools[threads].submit(work).result()
+
+
+def decoded_in_turn(decoder: Decoder, scale: int, work: Callable[[], Result]) -> Result:
+    """Do work that loads a decoder's pixels, freeing them before the next picture has its turn."""
+
+    def work_and_close() -> Result:
+        try:
+            return work()
+        finally:
+            decoder.close()
+
+    return within_budget(decoder.memory(scale), work_and_close)
 
 
 class TilesOnDisk(Sequence[tuple[Region, Pixels]]):

@@ -20,7 +20,7 @@ from .appearance import first_shown, opaque
 from .formats import open_picture
 from .formats.base import MAX_PIXELS, Decoder, require_within_limit
 from .formats.pillow import PillowImage
-from .memory import SMALL_BYTES, TilesOnDisk, within_budget
+from .memory import SMALL_BYTES, TilesOnDisk, decoded_in_turn, within_budget
 from .orientation import is_upright, turned, upright_size
 from .profiles import to_srgb
 from .samples import from_array
@@ -97,11 +97,11 @@ def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
         decoder = _opened(image)
         if region is not None:
             # The copy lets go of the whole picture.
-            return within_budget(
-                decoder.memory(1), lambda: _cut(_levels(decoder), region, max_side).copy()
+            return decoded_in_turn(
+                decoder, 1, lambda: _cut(_levels(decoder), region, max_side).copy()
             )
         scale = min(_halvings(decoder.size, max_side), decoder.max_scale)
-        return within_budget(decoder.memory(scale), lambda: _levels(decoder, max_side, scale))
+        return decoded_in_turn(decoder, scale, lambda: _levels(decoder, max_side, scale))
 
 
 def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
@@ -109,7 +109,7 @@ def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[
         decoder = _opened(image)
         if math.prod(len(_tile_starts(side, tile)) for side in decoder.size) > MAX_TILES:
             raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
-        return within_budget(decoder.memory(1), lambda: _tiles(_levels(decoder), tile, max_side))
+        return decoded_in_turn(decoder, 1, lambda: _tiles(_levels(decoder), tile, max_side))
 
 
 def _file_size(image: ImageLike) -> int:

@@ -37,6 +37,9 @@ class Decoder(ABC):
         """Decode the rest of an animation. Each frame may overwrite the one before."""
         return iter(())
 
+    def close(self) -> None:  # noqa: B027 (most decoders keep no pixels)
+        """Free the pixels that the decoder keeps after `load`."""
+
     def deep_samples(self) -> Array | None:
         """Decode the samples that `load` would scale to 8 bits, if they are deeper than that."""
         return None

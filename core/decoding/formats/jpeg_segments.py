@@ -21,6 +21,7 @@ _NOT_SEGMENTS = frozenset({0x00, 0x01, *range(0xD0, 0xD9), 0xFF})
 _SEGMENT_START = re.compile(rb"\xff[^%b]" % bytes(_NOT_SEGMENTS))
 _JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
 _COEFFICIENTS = 64
+_FEW_ZEROS = 8
 
 
 def segments(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -88,5 +89,6 @@ def _finished_by(scan_header: bytes) -> set[tuple[int, int]]:
 
 def _without_padding(scan: bytes) -> bytes:
     """Drop the zeros that fill a half-written file, since they would decode as pixels."""
-    # A whole scan may itself end in a zero.
-    return scan[: len(scan.rstrip(b"\0")) + 1]
+    # A whole scan may itself end in a few zeros, and one of them may come before any padding.
+    length = len(scan.rstrip(b"\0"))
+    return scan if len(scan) - length <= _FEW_ZEROS else scan[: length + 1]

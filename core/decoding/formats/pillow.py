@@ -92,6 +92,9 @@ class PillowFile(PillowImage):
     def later_frames(self) -> Iterator[Image.Image]:
         return frames_after_first(self.picture)
 
+    def close(self) -> None:
+        del self.picture
+
     def frame_count(self) -> int:
         # Damage after the first frame does not stop the file from being described.
         with _settings, suppress(Exception):

@@ -69,6 +69,9 @@ class Png(Decoder):
     def later_frames(self) -> Iterator[Image.Image]:
         return frames_after_first(self._in_pillow.picture)
 
+    def close(self) -> None:
+        vars(self).pop("_in_pillow", None)
+
     def deep_samples(self) -> Array | None:
         if not self._deep:
             return None
