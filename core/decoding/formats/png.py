@@ -1,4 +1,4 @@
-"""PNG through Pillow. 16-bit colour, which Pillow cuts to its high bytes, goes to libpng.
+"""PNG through Pillow. 16-bit colour, which Pillow cuts to its high bytes, goes to OpenCV.
 
 The library gets only the chunks that make up the pixels, so that damage to any other is harmless.
 Their checksums are tested here, since Pillow would take the zeros of a half-written file as pixels.
@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from ...arrays import Array
@@ -20,7 +21,6 @@ from ..metadata import exif_from_text
 from ..samples import from_samples
 from .base import TRUNCATED, Decoder
 from .pillow import PillowImage, frames_after_first, open_with
-from .quiet import quietly
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xae\x42\x60\x82"
@@ -147,11 +147,14 @@ class Png(Decoder):
             raise ImageError("the file has two PNG headers, which disagree")
         return PillowImage(picture)
 
-    @quietly()
     def _colour_samples(self) -> Array:
-        from imagecodecs import png_decode
+        """Decode 16-bit RGB or RGBA. OpenCV's libpng is kept more current than imagecodecs'."""
+        import cv2
 
-        return png_decode(self._pixel_chunks())
+        samples = cv2.imdecode(np.frombuffer(self._pixel_chunks(), np.uint8), cv2.IMREAD_UNCHANGED)
+        if samples is None:
+            raise ImageError(TRUNCATED)
+        return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
 
 
 def _value(chunk: _Chunk) -> bytes:
