@@ -87,6 +87,8 @@ def _has_new_pixels(decoder: Decoder) -> bool:
 def _has_new_levels(samples: Array, decoder: Decoder) -> bool:
     if decoder.format == "PNM" and samples.ndim == 3:  # Its colours were rounded, not cut.
         return True
+    if decoder.format == "PNG" and decoder.frame_count() > 1:  # A later frame may have been read.
+        return True
     if decoder.format == "PNG" and has_alpha(samples):
         # A transparent colour, and opacity that is faint throughout, were read in 8 bits only.
         if cast("Png", decoder).has_chunk(b"tRNS") or samples[..., -1].max() < 1 << 14:

@@ -24,7 +24,8 @@ from .pillow import PillowImage, frames_after_first, open_with
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xae\x42\x60\x82"
-_PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT"}
+_STILL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT"}
+_ANIMATION_CHUNKS = {b"acTL", b"fcTL", b"fdAT"}
 _KEYWORD_CHUNKS = {b"tEXt", b"zTXt", b"iTXt", b"iCCP"}
 _GREY = 0
 _MAX_METADATA_BYTES = 1 << 24
@@ -132,7 +133,8 @@ class Png(Decoder):
 
     def _pixel_chunks(self) -> bytes:
         """Make a PNG file of only the chunks that the pixels depend on."""
-        chunks = [chunk for chunk in self._chunks if chunk.kind in _PIXEL_CHUNKS]
+        kinds = _STILL_CHUNKS | _ANIMATION_CHUNKS if self.animated else _STILL_CHUNKS
+        chunks = [chunk for chunk in self._chunks if chunk.kind in kinds]
         # A still picture needs no end marker, since the library notices if rows are missing.
         lacks_frames = self.has_chunk(b"acTL") and not self.has_chunk(b"IEND")
         if lacks_frames or not self.has_chunk(b"IDAT") or not all(c.is_intact for c in chunks):
