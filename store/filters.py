@@ -22,8 +22,6 @@ FieldKinds = Mapping[str, list[FieldKind]]
 
 _OWN_KEYS = ("label", "source")
 _LONGEST = 100_000
-_EXACT_FLOATS = 2**53
-"""Up to this size, every integer is a 64-bit float."""
 _LEAST, _GREATEST = -(2**63), 2**63 - 1
 """The range of Qdrant's integers."""
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
@@ -208,24 +206,25 @@ def _integer_tests(bounds: dict[str, Decimal]) -> list[Filter]:
     if low >= high:
         return [{"match": {"value": low}}] if low == high else []
 
-    # Qdrant holds a range's ends as floats, which cannot tell large integers apart. So a large end
-    # moves inwards to the next float, and the integers that it passes, 1,537 at most, are listed.
+    # Qdrant reads a range's ends as floats, which cannot tell large integers apart. So a large end
+    # moves inwards by more than that error, and the integers around it are listed one by one.
     limits: dict[str, float] = {}
     listed: set[int] = set()
     if low > _LEAST:
-        limits["gte"] = float(low)
-        if abs(low) >= _EXACT_FLOATS:
-            limits["gte"] = math.nextafter(low, math.inf)
-            listed.update(range(low, min(high + 1, int(limits["gte"]))))
-    if high < _GREATEST or not limits:
-        limits["lte"] = float(high)
-        if abs(high) >= _EXACT_FLOATS and high < _GREATEST:
-            limits["lte"] = math.nextafter(high, -math.inf)
-            listed.update(range(max(low, int(limits["lte"]) + 1), high + 1))
+        limits["gte"] = float(low + _margin(low))
+        listed.update(range(low, min(low + 2 * _margin(low), high + 1)))
+    if high < _GREATEST:
+        limits["lte"] = float(high - _margin(high))
+        listed.update(range(high, max(high - 2 * _margin(high), low - 1), -1))
     tests: list[Filter] = [{"match": {"any": sorted(listed)}}] if listed else []
     if max(low, limits.get("gte", low)) <= min(high, limits.get("lte", high)):
-        tests.append({"range": limits})
+        tests.append({"range": limits or {"gte": float(low)}})
     return tests
+
+
+def _margin(bound: int) -> int:
+    """More than a server can be off in reading this bound. Its JSON parser rounds twice."""
+    return 0 if abs(bound) < 10**14 else math.ceil(4 * math.ulp(bound)) + 1
 
 
 def _date_tests(bounds: dict[str, str], text: str) -> list[Filter]:

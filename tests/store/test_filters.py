@@ -108,3 +108,12 @@ def test_a_column_named_label_that_is_not_the_label_can_be_reached():
     assert parse_where("metadata.label=3", {"label": ["integer"]}) == {
         "must": [{"key": "metadata.label", "match": {"value": 3}}]
     }
+
+
+def test_a_source_may_be_stored_under_an_id(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = {str(tmp_path / "photos"): "s1", str(tmp_path / "cafe\u0301"): "s2"}
+    first, second = ({"key": "source", "match": {"value": value}} for value in ("s1", "s2"))
+    assert parse_where("source=photos,unknown", {}, sources) == {"must": [first]}
+    assert parse_where("source!=caf\u00e9", {}, sources) == {"must_not": [second]}
+    assert parse_where("source=s1", {}, sources) == {"must": [{"has_id": []}]}
