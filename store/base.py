@@ -201,8 +201,9 @@ class Store(ABC):
         and every write fails once another writer has taken over.
         """
 
-    def replicate(self, collection: str, replicas: int) -> None:  # noqa: B027
-        """Give a collection at least this many replicas, as far as there are nodes for them."""
+    def replicate(self, collection: str, replicas: int) -> int:
+        """Give a collection at least this many replicas, one per node. Return how many it has."""
+        return 1
 
     @abstractmethod
     def close(self) -> None:

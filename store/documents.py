@@ -5,6 +5,7 @@ By default that is the one collection that every index of a store shares.
 
 import io
 import json
+import logging
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,8 @@ from ..core.errors import DamagedStoreError
 from ..core.spaces import Space
 from .base import Layout, Payload, Store
 
+log = logging.getLogger("lookalike")
+
 CATALOG = "lookalike.catalog"
 
 NO_VECTOR = Space("none", "euclid")
@@ -28,9 +31,9 @@ _PIECE = 4 << 20
 def prepare_documents(store: Store, replicas: int | None = None) -> None:
     """Create the collection, unless it exists, and give it at least `replicas` replicas."""
     if CATALOG not in store.collections():
-        store.create(CATALOG, 1, [Space("none", "euclid")], Layout(shards=1, replicas=replicas))
-    elif replicas:
-        store.replicate(CATALOG, replicas)
+        store.create(CATALOG, 1, [NO_VECTOR], Layout(shards=1, replicas=replicas))
+    if replicas and (kept := store.replicate(CATALOG, replicas)) < replicas:
+        log.warning(f"The server keeps only {kept} of {replicas} replicas, as each needs a node.")
 
 
 def write_payloads(store: Store, collection: str, payloads: Mapping[str, Payload]) -> None:

@@ -42,13 +42,7 @@ def grant(client: QdrantClient, fence: Fence, collections: Iterable[str]) -> Non
 
 def create_aliases(client: QdrantClient, fence: Fence, collections: Iterable[str]) -> None:
     """Create a lease's aliases. Once that returns, the node has caught up with its cluster."""
-    aliases = (
-        models.CreateAlias(collection_name=name, alias_name=alias(fence, name))
-        for name in collections
-    )
-    client.update_collection_aliases(
-        [models.CreateAliasOperation(create_alias=each) for each in aliases]
-    )
+    client.update_collection_aliases([_creation(alias(fence, each), each) for each in collections])
 
 
 def revoke_others(client: QdrantClient, fence: Fence) -> None:
@@ -87,7 +81,17 @@ def _require_among(names: list[str], fence: Fence) -> None:
 
 
 def _delete(client: QdrantClient, names: Iterable[str]) -> None:
-    aliases = (models.DeleteAlias(alias_name=name) for name in names)
+    # Qdrant waits for all of its nodes to apply a change of aliases only if it creates one.
+    passing = f"{CATALOG}.passing"
     client.update_collection_aliases(
-        [models.DeleteAliasOperation(delete_alias=each) for each in aliases]
+        [_creation(passing, CATALOG), *map(_deletion, [passing, *names])]
     )
+
+
+def _creation(name: str, collection: str) -> models.CreateAliasOperation:
+    new = models.CreateAlias(collection_name=collection, alias_name=name)
+    return models.CreateAliasOperation(create_alias=new)
+
+
+def _deletion(name: str) -> models.DeleteAliasOperation:
+    return models.DeleteAliasOperation(delete_alias=models.DeleteAlias(alias_name=name))

@@ -11,7 +11,13 @@ from .nodes import Nodes
 
 log = logging.getLogger("lookalike")
 
-_PATIENCE = 60.0
+_TRIES = 3
+"""For each copy, since the node chosen for it may be down."""
+
+
+def count_replicas(nodes: Nodes, collection: str) -> int:
+    """How many replicas a collection's shards have. It works even if their nodes are down."""
+    return max(map(len, _replicas(nodes(partial(_placement, collection=collection))).values()))
 
 
 def add_replicas(nodes: Nodes, collection: str, wanted: int) -> None:
@@ -19,39 +25,44 @@ def add_replicas(nodes: Nodes, collection: str, wanted: int) -> None:
 
     A replica whose node is down counts, since Qdrant restores it when the node is back.
     """
+    peers = _peers(nodes) if wanted > 1 else []
+    wanted = min(wanted, len(peers))
     if wanted < 2:
         return
-    status = nodes(lambda client: client.http.distributed_api.cluster_status().result)
-    peers = list(map(int, status.peers)) if isinstance(status, models.ClusterStatusOneOf1) else []
-    wanted = min(wanted, len(peers))
-    if wanted < 2 or not _short_shards(nodes(partial(_placement, collection=collection)), wanted):
+    short = _short_shards(nodes(partial(_placement, collection=collection)), wanted)
+    if not short:
         return
     change = models.CollectionParamsDiff(replication_factor=wanted)
     nodes(lambda client: client.update_collection(collection, collection_params=change))
-    deadline = time.monotonic() + _PATIENCE
-    while not nodes(partial(_next_copy, collection=collection, wanted=wanted, peers=peers)):
-        if time.monotonic() > deadline:
-            log.warning(f"{collection} does not have {wanted} replicas yet. Is a node down?")
+    for _ in range(_TRIES * wanted * len(short)):
+        nodes(partial(_start_copy, collection=collection, wanted=wanted, peers=peers))
+        while (placement := nodes(partial(_placement, collection=collection))).shard_transfers:
+            time.sleep(0.2)
+        if not _short_shards(placement, wanted):
             return
-        time.sleep(0.2)
+    log.warning(f"{collection} does not have {wanted} replicas yet. Is a node down?")
 
 
-def _next_copy(client: QdrantClient, collection: str, wanted: int, peers: list[int]) -> bool:
-    """Start one copy, unless one is under way. Return whether all of them are done."""
+def _start_copy(client: QdrantClient, collection: str, wanted: int, peers: list[int]) -> None:
+    """Start to copy one shard, unless a copy is under way."""
     placement = _placement(client, collection)
-    if placement.shard_transfers:
-        return False
-    for shard, replicas in _short_shards(placement, wanted).items():
-        copy = models.ReplicateShard(
-            shard_id=shard,
-            from_peer_id=max(replicas, key=lambda peer: replicas[peer] == "Active"),
-            to_peer_id=random.choice([peer for peer in peers if peer not in replicas]),
-            method=models.ShardTransferMethod.STREAM_RECORDS,
-        )
-        operation = models.ReplicateShardOperation(replicate_shard=copy)
-        client.cluster_collection_update(collection, operation)
-        return False
-    return True
+    if placement.shard_transfers or not (short := _short_shards(placement, wanted)):
+        return
+    shard, held = short.popitem()
+    copy = models.ReplicateShard(
+        shard_id=shard,
+        from_peer_id=max(held, key=lambda peer: held[peer] == models.ReplicaState.ACTIVE),
+        to_peer_id=random.choice([peer for peer in peers if peer not in held]),
+        method=models.ShardTransferMethod.STREAM_RECORDS,
+    )
+    operation = models.ReplicateShardOperation(replicate_shard=copy)
+    client.cluster_collection_update(collection, operation)
+
+
+def _peers(nodes: Nodes) -> list[int]:
+    """The ids of a cluster's nodes. A server that is not part of a cluster has none."""
+    status = nodes(lambda client: client.http.distributed_api.cluster_status().result)
+    return list(map(int, status.peers)) if isinstance(status, models.ClusterStatusOneOf1) else []
 
 
 def _placement(client: QdrantClient, collection: str) -> models.CollectionClusterInfo:
@@ -63,10 +74,14 @@ def _placement(client: QdrantClient, collection: str) -> models.CollectionCluste
 def _short_shards(
     placement: models.CollectionClusterInfo, wanted: int
 ) -> dict[int, dict[int, models.ReplicaState]]:
-    """The shards that have too few replicas, with the state of each peer's."""
+    return {shard: held for shard, held in _replicas(placement).items() if len(held) < wanted}
+
+
+def _replicas(placement: models.CollectionClusterInfo) -> dict[int, dict[int, models.ReplicaState]]:
+    """For each shard, the peers that hold it and the state of each one's replica."""
     shards: dict[int, dict[int, models.ReplicaState]] = {}
     for local in placement.local_shards:
         shards.setdefault(local.shard_id, {})[placement.peer_id] = local.state
     for remote in placement.remote_shards:
         shards.setdefault(remote.shard_id, {})[remote.peer_id] = remote.state
-    return {shard: replicas for shard, replicas in shards.items() if len(replicas) < wanted}
+    return shards

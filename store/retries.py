@@ -49,6 +49,7 @@ class Retries:
         first_failure = None
         pause = _FIRST_PAUSE
         attempts = count(1)
+        last_answer = None
         while True:
             asked_pause, answered = 0, True
             try:
@@ -73,8 +74,11 @@ class Retries:
                 cause, answered = _connection_problem(error), False
             self._reached |= answered
             first_failure = first_failure or time.monotonic()
+            # What a node says of a failure tells more than that another node is silent.
+            last_answer = cause if answered else last_answer
             if next(attempts) % self._nodes:
                 continue
+            cause, last_answer = last_answer or cause, None
             # An address that has never answered is more likely wrong than restarting.
             patience = self._seconds if self._reached else min(1.0, self._seconds)
             if (left := first_failure + patience - time.monotonic()) <= 0:

@@ -15,10 +15,10 @@ from ..core.spaces import Space
 from . import base, fencing
 from .base import Fence, Fields, Filter, Layout, Payload, Points, Store
 from .catalog import collection_prefix
-from .documents import CATALOG
+from .documents import CATALOG, NO_VECTOR
 from .lease import Lease
 from .nodes import Nodes
-from .replicas import add_replicas
+from .replicas import add_replicas, count_replicas
 from .retries import WaitTimeoutError
 
 INDEXED_COLUMNS = 16
@@ -155,7 +155,7 @@ class ServerStore(Store):
         return {str(hit.value): hit.count for hit in facets.hits if hit.count}
 
     def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
-        info = self._info(collection)
+        info = self._nodes(lambda client: client.get_collection(collection))
         present = {path: index.data_type.value for path, index in info.payload_schema.items()}
         wanted = _choose_indexes(present, schemas, info.config.strict_mode_config)
         for path, schema in present.items():
@@ -186,8 +186,9 @@ class ServerStore(Store):
             finally:
                 self.fence = None
 
-    def replicate(self, collection: str, replicas: int) -> None:
+    def replicate(self, collection: str, replicas: int) -> int:
         add_replicas(self._nodes, collection, replicas)
+        return count_replicas(self._nodes, collection)
 
     def close(self) -> None:
         self._nodes.close()
@@ -198,13 +199,10 @@ class ServerStore(Store):
         store.fence = fence
         return store
 
-    def _info(self, collection: str) -> models.CollectionInfo:
-        return self._nodes(lambda client: client.get_collection(collection))
-
     def _replicate_catalog_like(self, collections: Sequence[str]) -> None:
         """Every search reads the catalog, so it needs as many replicas as any index has."""
-        factors = (self._info(each).config.params.replication_factor or 1 for each in collections)
-        self.replicate(CATALOG, max(factors, default=1))
+        most = max((count_replicas(self._nodes, each) for each in collections), default=1)
+        add_replicas(self._nodes, CATALOG, most)
 
     def _read(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         timeout = self._nodes.server_timeout
@@ -276,7 +274,7 @@ def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorPara
         distance=_METRICS[space.metric],
         quantization_config=int8 if graph.quantize or layout.quantize else None,
         hnsw_config=models.HnswConfigDiff(
-            m=graph.links,
+            m=0 if space == NO_VECTOR else graph.links,  # With 0, Qdrant builds no graph.
             ef_construct=graph.build_breadth,
             full_scan_threshold=base.scan_threshold_kb(size),
             payload_m=0,

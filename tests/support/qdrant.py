@@ -137,6 +137,8 @@ class StandIn:
             return data.local.delete_collection(name)
         name = (self._stale_data or data).aliases.get(name, name)
         _require_collection(data, name)
+        if (method, route) == ("GET", "cluster"):
+            return self._placement(data.shards[name])
         if not all(any(self.nodes[n].running for n in shard) for shard in data.shards[name]):
             raise Refusal(500, "Service internal error: 1 of 1 read operations failed")
         if _reads(method, path):
@@ -231,8 +233,6 @@ class StandIn:
                 info["config"]["params"]["replication_factor"] = data.replication_factors[name]
                 schemas = {key: {"data_type": kind, "points": 0} for key, kind in indexes.items()}
                 return info | {"payload_schema": schemas}
-            case "GET", "cluster":
-                return self._placement(data.shards[name])
             case "POST", "points":
                 return local.retrieve(name, body["ids"], body["with_payload"], body["with_vector"])
             case "POST", "facet":
