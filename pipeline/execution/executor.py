@@ -88,6 +88,10 @@ class Executor:
         generation = Generation(target.settings, collections, target.weights, *records)
         if not catalog:
             generation.create_records(self.store)
+        elif replicas := target.settings.layout.replicas:
+            # A rebuild keeps these two collections, and may have asked for more replicas.
+            for name in records:
+                self.store.replicate(name, replicas)
         for encoding in encodings:
             if encoding.spec in target.to_create:
                 generations.create_collection(self.store, encoding, generation)
