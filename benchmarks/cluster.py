@@ -20,7 +20,7 @@ from lookalike.core.chunks import chunks
 from lookalike.core.progress import Progress
 from lookalike.pipeline import index_images
 from lookalike.pipeline.cluster import Cluster
-from lookalike.pipeline.extraction import Job
+from lookalike.pipeline.execution.extraction import Job
 from lookalike.pipeline.workers import Workers
 from lookalike.store import open_store
 from lookalike.store.catalog import Settings
