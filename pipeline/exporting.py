@@ -133,7 +133,7 @@ def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
             for column in ("id", "uri", "label", "key")
         }
         columns["payload"] = list(map(json.dumps, payloads))
-        columns["record"] = [json.dumps(record.to_payload()) for record in records]
+        columns["record"] = list(map(json.dumps, records))
         columns["metadata"] = [
             {key: str(value) if key in texts else value for key, value in entry.metadata.items()}
             for entry in entries

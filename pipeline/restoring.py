@@ -156,7 +156,7 @@ def _write(
     if "record" in batch.schema.names:
         rows = zip(keys, payloads, batch["record"].to_pylist(), strict=True)
         records = {
-            image_of(key, payload)[0]: Record.from_payload(json.loads(record))
+            image_of(key, payload)[0]: Record.from_json(json.loads(record))
             for key, payload, record in rows
         }
     else:

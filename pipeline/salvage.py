@@ -161,16 +161,21 @@ def _records_from_points(store: Store, catalog: Catalog, records: Records) -> No
                 if key not in known and image_of(key, payload)[0] == key
             }
             # A point that has not been written since format 1 still says where its file is.
-            old = {key: each for key, each in lost.items() if isinstance(each["source"], str)}
+            old = {key: each for key, each in lost.items() if _is_format_1(each)}
             read = partial(stored_vectors, store, catalog, list(old))
             records.write(upgraded_records(catalog, old, read), {})
             records.write({key: _without_place(lost[key]) for key in lost.keys() - old.keys()}, {})
+
+
+def _is_format_1(point: Payload) -> bool:
+    """Only format 1 stored a URI, and it stored a source's own URI as its id."""
+    return "uri" in point and isinstance(point["source"], str) and not point["source"].isdecimal()
 
 
 def _without_place(point: Payload) -> Record:
     metadata, stamp = json.dumps(point["metadata"]), point["stamp"]
     listings = tuple(
         Listing(source, "", "", None, "", None, point["label"], metadata, None, 0)
-        for source in point["source"]
+        for source in np.atleast_1d(point["source"]).tolist()
     )
     return Record(listings, stamp.partition(".")[0], None, stamp, point["details"])

@@ -83,8 +83,8 @@ class Encoding:
     def points(self, keys: list[str], vectors: Floats, payloads: Sequence[Payload]) -> MappedPoints:
         """Get points ready for writing, each with a checksum of its vector in every space."""
         mapped = self.encode(vectors)
-        sums = zip(*map(checksums, mapped.values()), strict=True)
-        checked = [each | {"checksums": list(s)} for each, s in zip(payloads, sums, strict=True)]
+        sums = map(" ".join, zip(*map(checksums, mapped.values()), strict=True))
+        checked = [each | {"checksums": own} for each, own in zip(payloads, sums, strict=True)]
         return MappedPoints(self.info.name, keys, mapped, checked)
 
     def intact(self, points: Points, space: str) -> list[bool]:
@@ -95,7 +95,7 @@ class Encoding:
         position = list(self.spaces).index(space)
         found = zip(points.payloads, points.vectors, checksums(points.vectors), strict=True)
         return [
-            payload["checksums"][position] == checksum
+            payload["checksums"].split()[position] == checksum
             if "checksums" in payload
             else bool(np.isfinite(vector).all())
             for payload, vector, checksum in found
@@ -185,6 +185,6 @@ def state_name(collection: str) -> str:
     return f"{collection}/state"
 
 
-def checksums(vectors: Floats) -> list[int]:
+def checksums(vectors: Floats) -> list[str]:
     """Return the CRC-32 of each row. Adding zero turns -0.0, which JSON may not keep, into 0.0."""
-    return list(map(crc32, np.ascontiguousarray(vectors, "<f4") + np.float32(0)))
+    return [f"{crc32(row):08x}" for row in np.ascontiguousarray(vectors, "<f4") + np.float32(0)]

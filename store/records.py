@@ -10,7 +10,8 @@ from ..core.decoding import picture_info
 from ..core.entries import Region, Scalar, point_key
 from ..core.errors import DamagedStoreError
 from ..core.files import content_hash
-from .base import Payload, Points, Store
+from . import tags
+from .base import Filter, Payload, Points, Store
 from .documents import write_payloads
 
 
@@ -31,7 +32,7 @@ class Listing(NamedTuple):
     """In bytes, if that is known without reading them."""
     label: str | None
     metadata: str
-    """As JSON, which costs the store much less than a mapping of many columns does."""
+    """As JSON, which is parsed only for a hit or a point."""
     vectors: str | None
     """A hash of the row's precomputed vectors."""
     fingerprint: int
@@ -58,14 +59,17 @@ class Record(NamedTuple):
     """Each of its points has the same, if it has the present sources, label and metadata."""
 
     @classmethod
-    def from_payload(cls, payload: Payload) -> Self:
-        """Undo `to_payload`."""
-        listings = tuple(map(Listing._make, payload["listings"]))
-        return cls(listings, *(payload[name] for name in cls._fields[1:]))
+    def from_json(cls, fields: list[Any]) -> Self:
+        """Undo `json.dumps`, under which a record and each of its listings is an array."""
+        return cls(tuple(map(Listing._make, fields[0])), *fields[1:])
 
     def to_payload(self) -> Payload:
-        """The form in which it is stored and exported."""
-        return self._asdict() | {"listings": list(map(list, self.listings))}
+        """The form in which it is stored. The engine takes one text much faster than its parts."""
+        found = [tags.content_tag(self.content)] if self.content else []
+        for source, part, place, id_, *_ in self.listings:
+            found += tags.source_tag(source), tags.part_tag(source, part)
+            found += tags.name_tag(source, id_ or place), tags.file_tag(place)
+        return {"json": json.dumps(self), tags.TAGS: found}
 
     @property
     def id(self) -> str | None:
@@ -94,8 +98,9 @@ class Record(NamedTuple):
 
     def point_payload(self) -> Payload:
         """What each of its points carries, so that Qdrant can filter as it searches."""
+        sources = list(dict.fromkeys(each.source for each in self.listings))
         return {
-            "source": list(dict.fromkeys(each.source for each in self.listings)),
+            "source": sources if sources[1:] else sources[0],
             "label": self.label,
             "metadata": self.metadata,
             "stamp": self.stamp,
@@ -153,11 +158,17 @@ class Records(NamedTuple):
 
     def fetch(self, keys: Sequence[str]) -> dict[str, Record]:
         """Return the records of those of the keys that exist."""
-        return self._read(self.store.fetch(self.collection, keys, fields=True))
+        return self._read(self.store.fetch(self.collection, keys, fields=["json"]))
 
-    def pages(self) -> Iterator[dict[str, Record]]:
+    def pages(self, where: Filter | None = None) -> Iterator[dict[str, Record]]:
         """Yield every record in order of key, a page at a time."""
-        return map(self._read, self.store.scan(self.collection, fields=True))
+        # Each page of a selection is another pass over the collection, so there are few of them.
+        size = 65_536 if where and not self.store.shared else 2048
+        return map(self._read, self.store.scan(self.collection, None, ["json"], where, size))
+
+    def count_of(self, source: str) -> int:
+        """Count the images that a source lists."""
+        return self.store.count(self.collection, tags.tagged([tags.source_tag(source)]))
 
     def named(self, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
         """Return the keys of those images that exist, each given by a source's id and a name."""
@@ -190,8 +201,9 @@ class Records(NamedTuple):
 
     def _read(self, points: Points) -> dict[str, Record]:
         try:
-            return dict(zip(points.keys, map(Record.from_payload, points.payloads), strict=True))
-        except (KeyError, TypeError):
+            arrays = json.loads(f"[{','.join(payload['json'] for payload in points.payloads)}]")
+            return dict(zip(points.keys, map(Record.from_json, arrays), strict=True))
+        except (LookupError, TypeError, ValueError):
             raise DamagedStoreError(self.collection, "some records cannot be read") from None
 
     def _targets(self, aliases: Sequence[str]) -> dict[str, str]:

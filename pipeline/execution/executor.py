@@ -18,9 +18,10 @@ from ...descriptors.specs import canonical_spec
 from ...store.base import Store
 from ...store.catalog import Catalog, CollectionInfo, Generation, record_collections
 from ...store.collection import Collection, Encoding
+from ...store.tags import part_tag
 from ..planning.guards import too_many
 from ..planning.plan import Plan
-from ..planning.settled import UNSETTLED, read_marks, write_marks
+from ..planning.settled import Marks, read_marks, unsettle, write_marks
 from ..planning.spool import Spool
 from ..sources.rows import Failure
 from ..summary import IncompleteRunError, Summary
@@ -164,9 +165,10 @@ class Executor:
             for listing in each.update.after.listings
         )
         for source in plan.sources if not self.allow_removals else ():
-            if (found := plan.listed.get(source.id)) and lost[source.id]:
-                gone = lost[source.id] + found.lost
-                if reason := too_many(gone, found.stored, source.uri, gone >= found.stored):
+            if source.id in plan.listed and lost[source.id]:
+                gone = lost[source.id] + plan.listed[source.id]
+                stored = catalog.live.open_records(self.store).count_of(source.id)
+                if reason := too_many(gone, stored, source.uri, gone >= stored):
                     objections.append(reason)
                     guarded.add(source.id)
         if objections and plan.target.staged:
@@ -247,16 +249,12 @@ class Executor:
             0, plan.listed_points(self.store, catalog) + plan.counts["leaving"] - changed
         )
 
-    def _settled_marks(self) -> dict[str, set[int]]:
+    def _settled_marks(self) -> Marks:
         """The plan's marks, but for the parts with an image that failed."""
-        failed: dict[str, set[str]] = {}
+        plan = self.plan
+        marks = {id_: dict(each) for id_, each in plan.marks.items() if id_ not in plan.forgotten}
         for each in self._skipped:
             before = each.update.before.listings if each.update.before else ()
             for listing in (*before, *each.update.after.listings):
-                failed.setdefault(listing.source, set()).add(listing.part)
-        marks = {id_: found for id_, found in self.plan.marks.items() if id_ not in failed}
-        for id_, source in self.plan.listed.items():
-            marks[id_] = {m for part, m in source.marks.items() if part not in failed.get(id_, ())}
-            if id_ in failed or not source.complete:
-                marks[id_].add(UNSETTLED)
+                unsettle(marks, listing.source, part_tag(listing.source, listing.part))
         return marks

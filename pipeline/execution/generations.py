@@ -10,6 +10,7 @@ from ...store.catalog import Catalog, Generation, collection_prefix
 from ...store.collection import Encoding, state_name
 from ...store.documents import CATALOG, erase_arrays, write_arrays
 from ...store.filters import payload_schemas
+from ...store.tags import TAGS
 from ...store.tiles import point_keys
 
 GRACE_SECONDS = 900
@@ -96,6 +97,9 @@ def index_filters(store: Store, catalog: Catalog, generation: Generation) -> Non
         schemas["tile"] = "keyword"
     for name in generation.of_descriptors:
         store.index_fields(name, schemas)
+    # An embedded store would load this index for every search, and is quick enough without.
+    if store.shared:
+        store.index_fields(generation.records, {TAGS: "integer"})
 
 
 def build_graphs(

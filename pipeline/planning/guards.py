@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...core.mounts import mount_points
 from .ledger import Ledger
+from .loading import Loader
 from .survey import SourceReport
 
 _MOST_SHARE = 0.25
@@ -27,10 +28,12 @@ class Verdict(NamedTuple):
     """The source's mount points that are still worth remembering."""
 
 
-def judge(report: SourceReport, ledger: Ledger, allow_removals: bool) -> Verdict:
+def judge(report: SourceReport, ledger: Ledger, loader: Loader, allow_removals: bool) -> Verdict:
     """Apply the guards, and mark in the ledger the listings that have to stay."""
-    source, stored = report.source, ledger.listings[report.source.id]
-    lost = _lost(ledger, source.id)
+    source, lost = report.source, _lost(ledger, report.source.id)
+    # Counting takes a pass over the records, and a few losses of a sound source need no count.
+    sound = report.has_images and not report.problems and lost <= _MOST_IMAGES
+    stored = 0 if sound else loader.count(source.id)
     mounts = {*source.mounts, *report.mounts}
 
     def hold_all(reason: str) -> Verdict:
@@ -59,6 +62,8 @@ def judge(report: SourceReport, ledger: Ledger, allow_removals: bool) -> Verdict
         # A container sees its host's unmounted disk as a mount point that is empty.
         if folder in mounted and not is_empty(folder):
             continue
+        if _lost(ledger, source.id, f"{folder}/"):
+            loader.load_source(source.id)
         if not allow_removals and _all_gone(ledger, source.id, f"{folder}/"):
             _unpair_copies(ledger, source.id, f"{folder}/")
             count = _hold(ledger, source.id, f"{folder}/")
@@ -86,12 +91,13 @@ def too_many(gone: int, stored: int, uri: str, nothing_left: bool = False) -> st
 
 
 def _lost(ledger: Ledger, source: str, prefix: str = "") -> int:
-    return ledger.value(f"SELECT count(*) FROM old WHERE {_LOST}", source, prefix)
+    return ledger.value(f"SELECT count(DISTINCT key) FROM old WHERE {_LOST}", source, prefix)
 
 
 def _hold(ledger: Ledger, source: str, prefix: str = "") -> int:
-    hold = f"UPDATE old SET vanished = 0, held = 1 WHERE {_LOST}"
-    return ledger.query(hold, source, prefix).rowcount
+    count = _lost(ledger, source, prefix)
+    ledger.query(f"UPDATE old SET vanished = 0, held = 1 WHERE {_LOST}", source, prefix)
+    return count
 
 
 def _unpair_copies(ledger: Ledger, source: str, prefix: str = "") -> None:

@@ -13,10 +13,15 @@ from ...core.errors import MissingFileError
 from ...core.files import file_stamp
 from ...core.remote import is_web
 from ...core.uris import embedded_row, local_path
+from ...store import tags
 from ..sources.found import UNKNOWN_STAMP
 from ..sources.rows import Failure
 from .comparing import Inspection
 from .ledger import IS_FILE, Ledger
+from .loading import MOST_SELECTED, Loader
+
+_MOST_READ_TWICE = 4 << 30
+"""Beyond this many new bytes, it is quicker to learn every indexed size than to hash them all."""
 
 _AMONG = "source IN (SELECT value FROM json_each(?))"
 _NAME = "source || char(31) || name"
@@ -24,12 +29,29 @@ _NAME = "source || char(31) || name"
 _SHORT_STAMP = "substr(listed.stamp, 1, instr(listed.stamp || ';', ';') - 1)"
 
 
+def load_namesakes(ledger: Ledger, loader: Loader) -> None:
+    """Read the records that may have the name, the file or the key of a row that seems new."""
+    ledger.query("CREATE INDEX listed_location ON listed (location)")
+    ledger.query("CREATE INDEX listed_name ON listed (source, name)")
+    if loader.complete:
+        return
+    unknown = """FROM listed WHERE rowid NOT IN (
+        SELECT listed.rowid FROM stored CROSS JOIN listed USING (source, name, location)
+    )"""
+    count, size = ledger.query(f"SELECT count(*), total(size) {unknown}").fetchone()
+    if count > MOST_SELECTED or size > _MOST_READ_TWICE:
+        loader.load_all()
+        return
+    rows = ledger.query(f"SELECT source, name, location, key {unknown}").fetchall()
+    names = {tags.name_tag(source, name) for source, name, _, _ in rows}
+    loader.load_tagged(names | {tags.file_tag(location) for _, _, location, _ in rows})
+    loader.load_keys(key for _, _, _, key in rows)
+
+
 def drop_repeated_names(
     ledger: Ledger, tables: Collection[str]
 ) -> Iterator[tuple[str, str, Failure]]:
     """Keep one row for each id or path of a table. Yield the source and part of each other."""
-    ledger.query("CREATE INDEX listed_location ON listed (location)")
-    ledger.query("CREATE INDEX listed_name ON listed (source, name)")
     ledger.query(
         f"""CREATE TABLE repeated AS
         SELECT later.rowid AS number FROM (
@@ -68,18 +90,23 @@ def gather_touched(ledger: Ledger) -> None:
     )
 
 
-def rows_to_inspect(ledger: Ledger, unlisted: Collection[str]) -> Iterator[tuple[int, str]]:
+def rows_to_inspect(
+    ledger: Ledger, unlisted: Collection[str], complete: bool
+) -> Iterator[tuple[int, str]]:
     """Yield the number and URI of each row whose content could make it an indexed image.
 
     That is a row at an indexed location, or one of the size of an image that may have moved: one
     that has vanished or, for a local row, any local image of the sources that the run leaves
-    `unlisted`. Every other row is new, and is read only once, to be described.
+    `unlisted`. Every other row is new, and is read only once, to be described. Unless the ledger is
+    `complete`, those sources may have images of any size.
     """
     ledger.query(
         f"""CREATE TABLE sizes AS SELECT size, min(NOT vanished) AS only_local FROM stored
         WHERE vanished OR ({_AMONG} AND location LIKE '/%') GROUP BY size""",
         json.dumps(list(unlisted)),
     )
+    if unlisted and not complete:
+        ledger.query("INSERT INTO sizes VALUES (NULL, 1)")
     if not ledger.value("SELECT EXISTS (SELECT * FROM sizes) OR EXISTS (SELECT * FROM old)"):
         return
     ledger.query("CREATE INDEX sizes_size ON sizes (size)")
@@ -101,6 +128,13 @@ def enter_inspections(ledger: Ledger, found: Iterable[tuple[int, Inspection]]) -
     rows = [(each.content, pickle.dumps(each), number) for number, each in found]
     ledger.each("UPDATE listed SET content = ?1 WHERE rowid = ?3", rows)
     ledger.each("REPLACE INTO inspected SELECT location, ?2 FROM listed WHERE rowid = ?3", rows)
+
+
+def load_copies(ledger: Ledger, loader: Loader) -> None:
+    """Read the records that have the content of a new or changed row."""
+    if not loader.complete:
+        contents = ledger.query("SELECT DISTINCT content FROM listed WHERE content NOT NULL")
+        loader.load_tagged({tags.content_tag(content) for (content,) in contents})
 
 
 def pair_images(ledger: Ledger, unlisted: Collection[str], doubtful: Collection[str]) -> None:

@@ -3,7 +3,7 @@
 It is a temporary SQLite database, which keeps memory flat however many images there are. A
 *location* says which file a row means, whichever source lists it. The tables are:
 
-    stored   every listing of every record; `vanished` if its source no longer says just that
+    stored   the listings of the records read so far; `vanished` if no longer said just so
     listed   the rows that are new or have changed
     old      those of `stored` whose images the run may touch
     pairs    which indexed image is at each location of `listed`
@@ -12,12 +12,11 @@ It is a temporary SQLite database, which keeps memory flat however many images t
 
 import sqlite3
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...core.errors import DamagedStoreError
-from ...store.records import Listing, Records
+from ...store.records import Listing, Record
 from ...store.sources import Source
 
 _SCHEMA = """
@@ -70,8 +69,7 @@ class Ledger:
             lambda: (array("q"), array("q"))
         )
         """For each source and part, the fingerprints and row ids of its stored listings."""
-        self.listings: Counter[str] = Counter()
-        """How many listings each source has in the index."""
+        self._stored = 0
         self.listed = 0
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
@@ -94,15 +92,23 @@ class Ledger:
             zip(keys),
         )
 
-    def load(self, records: Records, sources: Mapping[str, Source], all_behind: bool) -> None:
-        """Enter the records. An image that is behind matches no row, so that it is listed anew."""
-        rows = self._rows(records, sources, all_behind)
-        try:
-            self.each("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        except (KeyError, TypeError):
-            raise DamagedStoreError(records.collection, "some records cannot be read") from None
-        for (source, _), (fingerprints, _) in self._parts.items():
-            self.listings[source] += len(fingerprints)
+    def add_stored(
+        self, records: Mapping[str, Record], sources: Mapping[str, Source], behind: Collection[str]
+    ) -> None:
+        """Enter records. An image that is `behind` matches no row, so that it is listed anew."""
+        rows = []
+        for key, record in records.items():
+            for listing in record.listings:
+                self._stored += 1
+                fingerprints, numbers = self._parts[listing.source, listing.part]
+                fingerprints.append(0 if key in behind else listing.fingerprint)
+                numbers.append(self._stored)
+                source = sources.get(listing.source)
+                location = location_of(listing, source.uri_of(listing.place) if source else "")
+                said = listing.source, listing.part, listing.name, location or key, listing.stamp
+                migrated, vanished = not listing.fingerprint, source is None
+                rows.append((*said, listing.size, record.content, key, migrated, vanished))
+        self.each("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def fingerprints(self, source: str, part: str) -> Sequence[int]:
         """The fingerprints of the listings that the index has from a part."""
@@ -129,38 +135,3 @@ class Ledger:
     def close(self) -> None:
         """Delete the database."""
         self._database.close()
-
-    def _rows(
-        self, records: Records, sources: Mapping[str, Source], all_behind: bool
-    ) -> Iterator[tuple[Any, ...]]:
-        row = 0
-        any_behind = self.value("SELECT EXISTS (SELECT * FROM behind)")
-        for page in records.store.scan(
-            records.collection, None, ["listings", "content"], None, 8192
-        ):
-            between = (
-                "SELECT key FROM behind WHERE key BETWEEN ? AND ?",
-                page.keys[0],
-                page.keys[-1],
-            )
-            behind = {key for (key,) in self.query(*between)} if any_behind else set()
-            for key, payload in zip(page.keys, page.payloads, strict=True):
-                for listing in map(Listing._make, payload["listings"]):
-                    row += 1
-                    fingerprints, rows = self._parts[listing.source, listing.part]
-                    fingerprints.append(0 if all_behind or key in behind else listing.fingerprint)
-                    rows.append(row)
-                    source = sources.get(listing.source)
-                    location = location_of(listing, source.uri_of(listing.place) if source else "")
-                    yield (
-                        listing.source,
-                        listing.part,
-                        listing.name,
-                        location or key,
-                        listing.stamp,
-                        listing.size,
-                        payload["content"],
-                        key,
-                        not listing.fingerprint,
-                        source is None,
-                    )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ...core.entries import FieldKind
 from ...core.signed_urls import without_secrets
@@ -14,22 +13,10 @@ from ...store.sources import Source
 from ..sources.rows import Failure
 from ..summary import Step
 from .changes import Change
+from .settled import Marks
 from .spool import Spool
 from .target import Target
 from .updates import Removal
-
-
-class SourcePlan(NamedTuple):
-    """What the run has found out about one source that it listed."""
-
-    stored: int
-    """How many images the index has from it."""
-    lost: int
-    """How many of those it no longer lists."""
-    marks: Mapping[str, int]
-    """The mark of each part that is settled if the run reads all its images."""
-    complete: bool
-    """Whether that is every part from which the index has images."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +28,10 @@ class Plan:
     """Those to remember, with any that are about to be forgotten."""
     forgotten: frozenset[str]
     """The ids of the sources that have moved, or become part of another."""
-    listed: Mapping[str, SourcePlan]
-    """By the source's id."""
-    marks: Mapping[str, set[int]]
-    """The marks of the other sources that stay valid."""
+    listed: Mapping[str, int]
+    """The ids of the sources that were listed, each with how many images it has lost."""
+    marks: Marks
+    """As they will be, if every image can be read."""
 
     to_describe: Spool[Change]
     to_rewrite: Spool[Change]

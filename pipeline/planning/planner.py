@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from ...core.errors import MissingSourceError, SourceError
 from ...core.progress import Progress
 from ...core.remote import is_web
+from ...core.uris import local_path
 from ...store.base import Store
 from ...store.index import Index
 from ...store.sources import Source
-from ...store.verification import Agreement
+from ...store.tags import part_tag
 from ..execution.extraction import Job
 from ..sources.walking import find_root
 from ..workers import Workers
@@ -19,9 +20,10 @@ from . import identity
 from .comparing import inspect
 from .guards import Verdict, is_empty, judge
 from .ledger import Ledger
+from .loading import Loader
 from .ownership import Sources
-from .plan import Plan, SourcePlan
-from .settled import read_marks
+from .plan import Plan
+from .settled import Marks, read_marks, unsettle
 from .spool import Spool
 from .survey import SourceReport, Survey
 from .target import Target
@@ -41,19 +43,18 @@ class Planner:
         progress: Progress,
     ) -> None:
         self._store, self._index, self._target = store, index, target
-        self._sources, self._workers, self._progress = sources, workers, progress
+        self._sources, self._workers = sources, workers
         self._by_id = {source.id: source for source in sources.remembered}
         self._tables = [source.id for source in sources.remembered if source.kind == "table"]
         self._ledger = Ledger()
-        self._strays: Spool[tuple[str, str]] = Spool()
-        self._load_records = cache(self._read_index)
+        progress.stage("Looking for changes")
+        self._loader = Loader(index, target, self._by_id, self._ledger)
 
     def plan(self, allow_removals: bool) -> Plan:
         """Work out what the run has to do."""
         with closing(self._ledger) as ledger:
-            self._progress.stage("Looking for changes")
             survey = Survey(
-                self._target, ledger, self._load_records, self._workers, [self._store.address]
+                self._target, ledger, self._loader, self._workers, [self._store.address]
             )
             marks = {}
             if self._index and not self._target.staged:
@@ -64,25 +65,11 @@ class Planner:
             }
             reports |= {report.source.id: report for report in self._deserted_sources(reports)}
             self._recognise(survey, reports)
-            verdicts = {id_: judge(each, ledger, allow_removals) for id_, each in reports.items()}
+            verdicts = {
+                id_: judge(each, ledger, self._loader, allow_removals)
+                for id_, each in reports.items()
+            }
             return self._assemble(survey, reports, verdicts, marks)
-
-    def _read_index(self) -> None:
-        """Read the records and, after a run that was cut short, check the points against them."""
-        if not (index := self._index):
-            return
-        target, live = self._target, index.catalog.live.of_descriptors
-        agreements = {
-            target.bits([spec]): Agreement(self._store, info.name, target.settings.tile)
-            for spec, info in target.existing.items()
-            if index.catalog.unfinished or info.name not in live
-        }
-        for page in index.records.pages() if agreements else ():
-            for bit, agreement in agreements.items():
-                self._ledger.mark_behind(agreement.behind(page), bit)
-        for each in agreements.values():
-            self._strays.extend((each.collection, key) for key in each.strays(index.records))
-        self._ledger.load(index.records, self._by_id, all_behind=bool(target.to_create))
 
     def _deserted_sources(self, reports: dict[str, SourceReport]) -> list[SourceReport]:
         """The folders that a listed one has absorbed, and the sources that may have moved to it."""
@@ -97,27 +84,31 @@ class Planner:
             elif is_empty(source.uri):
                 deserted.append(SourceReport(source, named=False))
         for report in deserted:
-            self._load_records()
+            self._loader.load_source(report.source.id)
             self._ledger.vanish_parts(report.source.id)
         return deserted
 
     def _recognise(self, survey: Survey, reports: dict[str, SourceReport]) -> None:
-        ledger = self._ledger
+        ledger, loader = self._ledger, self._loader
+        identity.load_namesakes(ledger, loader)
         for source, part, failure in identity.drop_repeated_names(ledger, self._tables):
             survey.failures.append(failure)
             reports[source].unsettle(part)
         identity.gather_touched(ledger)
 
-        unlisted = self._by_id.keys() - reports.keys()
+        # Files may have come from a local source that the run does not list.
+        unlisted = [s.id for s in self._by_id.values() if s.id not in reports and local_path(s.uri)]
         if self._target.reads_images and ledger.listed:
             migrated = ledger.value("SELECT EXISTS (SELECT * FROM stored WHERE migrated)")
             with closing(Spool[tuple[int, str]]()) as rows:
-                rows.extend(identity.rows_to_inspect(ledger, unlisted))
+                rows.extend(identity.rows_to_inspect(ledger, unlisted, loader.complete))
                 task, job = partial(inspect, migrated), Job(self._target.settings)
                 for batch, found in self._workers.run("Comparing", task, job, rows, len(rows)):
                     pairs = zip(batch, found or [None], strict=True)
                     identity.enter_inspections(ledger, ((n, it) for (n, _), it in pairs if it))
         doubtful = [id_ for id_, each in reports.items() if each.problems and not each.departed]
+        if unlisted:
+            identity.load_copies(ledger, loader)
         identity.pair_images(ledger, unlisted, doubtful)
         identity.mark_replaced(ledger, self._tables, _departed(reports))
 
@@ -126,7 +117,7 @@ class Planner:
         survey: Survey,
         reports: dict[str, SourceReport],
         verdicts: dict[str, Verdict],
-        marks: dict[str, set[int]],
+        marks: Marks,
     ) -> Plan:
         ledger, remembered = self._ledger, self._sources.remembered
         named = [verdicts[id_] for id_, report in reports.items() if report.named]
@@ -144,10 +135,9 @@ class Planner:
         if objections and (empty >= reports.keys() or (self._target.staged and held)):
             raise SourceError(" ".join(objections))
 
+        marks = marks | {id_: report.marks for id_, report in reports.items()}
         for source, part in identity.parts_in_doubt(ledger):
-            if source in reports:
-                reports[source].unsettle(part)
-            marks.pop(source, None)
+            unsettle(marks, source, part_tag(source, part))
 
         listed = {id_: each for id_, each in reports.items() if each.named and not each.departed}
         updates = Updates(ledger, self._index, self._target, remembered, _departed(reports))
@@ -161,13 +151,10 @@ class Planner:
                 if source.id not in empty - known
             ],
             forgotten=frozenset(id_ for id_ in _departed(reports) if not verdicts[id_].objections),
-            listed={
-                id_: SourcePlan(ledger.listings[id_], verdicts[id_].lost, each.marks, each.complete)
-                for id_, each in listed.items()
-            },
-            marks={id_: each for id_, each in marks.items() if id_ not in reports},
+            listed={id_: verdicts[id_].lost for id_ in listed},
+            marks=marks,
             **work._asdict(),
-            strays=self._strays,
+            strays=self._loader.strays,
             failures=survey.failures,
             objections=objections,
             fields=survey.fields,

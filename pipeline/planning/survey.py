@@ -1,12 +1,13 @@
 """Going through the sources, and entering in the ledger whatever differs from the index."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...core.entries import FieldKind
 from ...core.errors import MissingSourceError, SourceError
 from ...core.signed_urls import without_secrets
 from ...store.sources import EXAMPLES, Source
+from ...store.tags import part_tag
 from ..sources import lister_of
 from ..sources.found import suffix
 from ..sources.resolving import LIST_SUFFIXES
@@ -14,6 +15,7 @@ from ..sources.rows import Failure, Part
 from ..workers import Workers
 from .comparing import Difference, KnownPart, ListingJob, compare, compare_on_worker
 from .ledger import Ledger
+from .loading import MOST_SELECTED, Loader
 from .settled import HAS_IMAGES, UNSETTLED, mark_of
 from .spool import Spool
 from .target import Target
@@ -35,37 +37,34 @@ class SourceReport:
     failed_rows: int = 0
     problems: list[str] = field(default_factory=list)
     """Why the listing may lack images that still exist."""
-    marks: dict[str, int] = field(default_factory=dict)
-    """The mark of each part that is settled once the run has done its work."""
-    complete: bool = True
-    """Whether that is every part."""
+    marks: dict[int, int] = field(default_factory=dict)
+    """The mark that each part has once the run has done its work, by the part's tag."""
     examples: list[str] = field(default_factory=list)
     mounts: set[str] = field(default_factory=set)
 
     def has_rows_in(self, part: str) -> None:
         """Note that a part lists an image."""
         self.has_images = True
-        if part in self.marks:
-            self.marks[part] |= HAS_IMAGES
+        if self.marks[tag := part_tag(self.source.id, part)] != UNSETTLED:
+            self.marks[tag] |= HAS_IMAGES
 
     def unsettle(self, part: str) -> None:
         """Have the next run compare a part again."""
-        self.marks.pop(part, None)
-        self.complete = False
+        self.marks[part_tag(self.source.id, part)] = UNSETTLED
 
 
 class Survey:
-    """Lists sources one by one. The records are read only once some part is found to differ."""
+    """Lists sources one by one."""
 
     def __init__(
         self,
         target: Target,
         ledger: Ledger,
-        load_records: Callable[[], None],
+        loader: Loader,
         workers: Workers,
         skip: Sequence[str],
     ) -> None:
-        self._target, self._ledger, self._load_records = target, ledger, load_records
+        self._target, self._ledger, self._loader = target, ledger, loader
         self._workers, self._skip = workers, skip
         self.failures: Spool[Failure] = Spool()
         self.fields: dict[str, set[FieldKind]] = {"image": {"text"}} if target.settings.tile else {}
@@ -73,35 +72,38 @@ class Survey:
         self._examples: dict[str, str] = {}
         self._neural = target.neural
 
-    def list_source(self, source: Source, stored: Source, settled: set[int] | None) -> SourceReport:
-        """List a source, passing over the parts whose marks are `settled`.
+    def list_source(
+        self, source: Source, stored: Source, settled: Mapping[int, int] | None
+    ) -> SourceReport:
+        """List a source, passing over the parts whose marks are those in `settled`.
 
         `stored` is the source without the signature of a signed URL.
         """
         report, seen = SourceReport(stored), set()
+        if settled is None:
+            self._loader.load_source(source.id)
         try:
-            lister = lister_of(source, self._skip, list(self._target.columns.values()))
             job = ListingJob(
                 self._target.settings,
                 source=stored,
-                lister=lister,
+                lister=lister_of(source, self._skip, list(self._target.columns.values())),
                 reads_images=self._target.reads_images,
             )
-            shards = []
-            for part in self._changed_parts(job, settled or set(), seen, report):
-                known = KnownPart(part, self._ledger.fingerprints(source.id, part.name))
-                if source.kind == "table":
-                    shards.append(known)
-                else:
-                    self._enter(compare(job, [known]), report)
-            self._compare_shards(job, shards, report)
+            changed = self._changed_parts(job, settled or {}, seen, report)
+            parts = (
+                KnownPart(part, self._ledger.fingerprints(source.id, part.name))
+                for part in self._with_records(changed, settled or {}, report)
+            )
+            if source.kind == "table":
+                self._compare_shards(job, list(parts), report)
+            else:
+                for part in parts:
+                    self._enter(compare(job, [part]), report)
         except SourceError as error:
             report.departed = isinstance(error, MissingSourceError)
             report.problems.append(str(error))
-        if report.problems or settled != set(report.marks.values()):
-            self._load_records()
-            self._ledger.vanish_parts(source.id, but=seen)
-        report.complete &= not report.problems
+            self._loader.load_source(source.id)
+        self._ledger.vanish_parts(source.id, but=seen)
         return report
 
     def expect(self, images: int) -> None:
@@ -109,7 +111,7 @@ class Survey:
         self._workers.expect(images, list(self._examples.values()), self._neural)
 
     def _changed_parts(
-        self, job: ListingJob, settled: set[int], seen: set[str], report: SourceReport
+        self, job: ListingJob, settled: Mapping[int, int], seen: set[str], report: SourceReport
     ) -> Iterator[Part]:
         for part in job.lister.parts():
             if isinstance(part, Failure):
@@ -118,15 +120,31 @@ class Survey:
             seen.add(part.name)
             if len(report.examples) < EXAMPLES:
                 report.examples.append(job.source.place_of(without_secrets(part.files[0].uri)))
-            report.marks[part.name] = mark = mark_of(part)
-            if mark == UNSETTLED:
-                report.unsettle(part.name)
-            elif mark in settled or mark | HAS_IMAGES in settled:
-                if mark | HAS_IMAGES in settled:
-                    report.has_rows_in(part.name)
-                continue
-            self._load_records()
-            yield part
+            tag = part_tag(job.source.id, part.name)
+            mark, before = mark_of(part), settled.get(tag, UNSETTLED)
+            if mark != UNSETTLED and mark == before & ~HAS_IMAGES:
+                report.marks[tag] = before
+                report.has_images |= bool(before & HAS_IMAGES)
+            else:
+                report.marks[tag] = mark
+                yield part
+
+    def _with_records(
+        self, changed: Iterator[Part], settled: Mapping[int, int], report: SourceReport
+    ) -> Iterator[Part]:
+        """Yield the parts, once the ledger has their records and those of the parts that went."""
+        first, files = [], 0
+        for part in changed:
+            first.append(part)
+            files += len(part.files)
+            if files > MOST_SELECTED or self._loader.complete:
+                self._loader.load_source(report.source.id)
+                break
+        else:
+            tags = {part_tag(report.source.id, part.name) for part in first} & settled.keys()
+            self._loader.load_tagged(tags | (settled.keys() - report.marks.keys()))
+        yield from first
+        yield from changed
 
     def _compare_shards(
         self, job: ListingJob, shards: list[KnownPart], report: SourceReport

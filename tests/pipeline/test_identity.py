@@ -210,10 +210,20 @@ def test_an_unchanged_run_reads_no_record_and_opens_no_shard(
     shard = write_table(tmp_path / "t.parquet", image=[encoded(picture(0))])
     embedded.index([photos, shard])
     revision = embedded.searcher().snapshot().catalog.revision
-    monkeypatch.setattr(ledger.Ledger, "load", None)
+    monkeypatch.setattr(ledger.Ledger, "add_stored", None)
     monkeypatch.setattr(comparing, "_difference", None)
     assert counts(embedded.reindex()) == {"unchanged": 25}
     assert embedded.searcher().snapshot().catalog.revision == revision
+
+
+def test_a_small_change_reads_only_the_records_around_it(embedded, photos, tmp_path, monkeypatch):
+    embedded.index([photos, labelled_folder(tmp_path / "others", 2, seed=1)])
+    read, add_stored = [], ledger.Ledger.add_stored
+    monkeypatch.setattr(ledger.Ledger, "add_stored", lambda *a: read.extend(a[1]) or add_stored(*a))
+    save_picture(photos / "sky/new.png", 77)
+    (photos / "sky/0.png").unlink()
+    assert counts(embedded.index(photos)) == {"added": 1, "removed": 1, "unchanged": 23}
+    assert len(read) == 8
 
 
 def test_shards_are_compared_on_the_workers(embedded, tmp_path, monkeypatch, assert_clean):

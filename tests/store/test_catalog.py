@@ -1,7 +1,8 @@
 """The stored format. A change that fails here needs a new format number and a migration."""
 
+import json
 import uuid
-from hashlib import sha1
+from hashlib import blake2b, sha1
 from unittest.mock import ANY
 from zlib import crc32
 
@@ -48,29 +49,26 @@ def test_format_2_is_as_documented(embedded, photos):
         "documents": "lookalike.images.1.documents",
     }
     size, content = path.stat().st_size, sha1(path.read_bytes()).hexdigest()[:20]
-    assert record == {
-        "listings": [
-            ["1", "sky", "./sky/0.png", None, ANY, size, "sky", '{"folder": "sky"}', None, ANY]
-        ],
-        "content": content,
-        "picture": {
-            "width": 64,
-            "height": 48,
-            "bytes": size,
-            "format": "PNG",
-            "frames": 1,
-            "taken": None,
-        },
-        "stamp": content,
-        "details": ANY,
+    listing = ["1", "sky", "./sky/0.png", None, ANY, size, "sky", '{"folder": "sky"}', None, ANY]
+    picture = {
+        "width": 64,
+        "height": 48,
+        "bytes": size,
+        "format": "PNG",
+        "frames": 1,
+        "taken": None,
     }
+    assert json.loads(record["json"]) == [[listing], content, picture, content, ANY]
+    long = (blake2b(text, digest_size=8).digest() for text in (b"1", b"1\0sky"))
+    short = map(crc32, (content.encode(), b"1\0./sky/0.png", b"0.png"))
+    assert set(record["tags"]) == {*(int.from_bytes(each) >> 1 for each in long), *short}
     assert root.payloads[0] == {
-        "source": ["1"],
+        "source": "1",
         "label": "sky",
         "metadata": {"folder": "sky"},
         "stamp": content,
-        "details": record["details"],
-        "checksums": [crc32(root.vectors[0]), crc32(log.vectors[0])],
+        "details": json.loads(record["json"])[-1],
+        "checksums": f"{crc32(root.vectors[0]):08x} {crc32(log.vectors[0]):08x}",
     }
     vector = describe(path, "lbp")
     np.testing.assert_allclose(root.vectors[0], np.sqrt(vector), rtol=1e-6)
