@@ -1,16 +1,16 @@
 """What a worker does with a batch of images: read, decode once, describe, and push."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Floats
 from ...core.deadlines import read_deadline
-from ...core.decoding import decode, decode_tiles
+from ...core.decoding import decode, decode_tiles, within_budget
 from ...core.entries import tile_key
 from ...core.errors import ImageError, LookalikeError, ReadError
 from ...core.files import content_hash, read_many
@@ -26,6 +26,8 @@ from .outcome import Outcome, Skipped
 # Pictures are described in groups, which neural models need, but few enough to stay in cache.
 _GROUP_PICTURES = 16
 _GROUP_PIXELS = 4 << 20
+# A file this large waits for its turn before it is read, since its bytes alone fill memory.
+_LARGE_FILE_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -101,22 +103,34 @@ def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Ite
     """Read and decode images, adding those that fail to `skipped`."""
     inputs = [encoding.descriptor.input for encoding in job.encodings]
     from_pixels = sum(1 << position for position, each in enumerate(inputs) if each == "pixels")
+    everything = (1 << len(inputs)) - 1
+
+    def decoded(picture: Picture, data: bytes | ReadError) -> Iterable[Picture]:
+        if isinstance(data, ReadError):
+            skipped.append(picture.skipped(str(data)))
+            return ()
+        try:
+            return _decoded(job, _as_read(picture, data, everything), data)
+        except ImageError as error:
+            skipped.append(Skipped(picture.image, picture.update, str(error), bad_content=True))
+            return ()
+
+    def read_and_decoded(picture: Picture) -> Iterable[Picture]:
+        return decoded(picture, next(read_many([picture.update.uri], job.deadline)))
+
     to_read = []
     for change in changes:
         picture = Picture(change.key, change.unpack(), change.todo, change.key, {}, None)
-        if change.todo & from_pixels:
-            to_read.append(picture)
-        else:
+        size = max((each.size or 0 for each in picture.update.after.listings), default=0)
+        if not change.todo & from_pixels:
             yield picture
+        elif size > _LARGE_FILE_BYTES:
+            yield from within_budget(size, partial(read_and_decoded, picture))
+        else:
+            to_read.append(picture)
     contents = read_many([picture.update.uri for picture in to_read], job.deadline)
     for picture, data in zip(to_read, contents, strict=True):
-        if isinstance(data, ReadError):
-            skipped.append(picture.skipped(str(data)))
-            continue
-        try:
-            yield from _decoded(job, _as_read(picture, data, (1 << len(inputs)) - 1), data)
-        except ImageError as error:
-            skipped.append(Skipped(picture.image, picture.update, str(error), bad_content=True))
+        yield from decoded(picture, data)
 
 
 @lru_cache(maxsize=8)
@@ -158,18 +172,19 @@ def _as_read(picture: Picture, data: bytes, everything: int) -> Picture:
     return picture._replace(update=picture.update._replace(after=record), todo=todo)
 
 
-def _decoded(job: Job, picture: Picture, data: bytes) -> list[Picture]:
+def _decoded(job: Job, picture: Picture, data: bytes) -> Iterable[Picture]:
     if not job.settings.tile:
         return [picture._replace(pixels=decode(data, job.settings.max_side))]
     tiles = decode_tiles(data, job.settings.tile, job.settings.max_side)
-    return [
+    # The tiles of a large picture wait on disk, so each is taken only when its turn comes.
+    return (
         picture._replace(
             key=tile_key(picture.image, number),
             tile={"tile": [picture.image, len(tiles)], "region": list(region)},
             pixels=pixels,
         )
         for number, (region, pixels) in enumerate(tiles)
-    ]
+    )
 
 
 def _groups(found: Iterator[Picture]) -> Iterator[list[Picture]]:
