@@ -25,11 +25,12 @@ from lookalike.pipeline.workers import Workers
 from lookalike.store import open_store
 from lookalike.store.catalog import Settings
 
-from .timing import spelt
+from .timing import spelt, timed
 
 WORKERS = 2
 IMAGES = 6000
 WARM_UP = 200
+IDLE_SECONDS = 3
 MANY_THREADS = 200
 MANY_IMAGES = 2_000_000
 STAND_IN = "from support.qdrant import StandIn; s = StandIn(); print(s.url, flush=True); input()"
@@ -106,14 +107,19 @@ def _cpu_seconds(processes):
 
 
 def _measured(call, scheduler, workers):
-    """Return the CPU seconds that a call takes here, on the scheduler and on the workers."""
+    """Return the CPU seconds that a call takes here, on the scheduler and on the workers.
+
+    What they would have spent idle in that time, on heartbeats and the like, is left out.
+    """
 
     def now():
         return np.array([time.process_time(), _cpu_seconds(scheduler), _cpu_seconds(workers)])
 
     before = now()
-    call()
-    return now() - before
+    rest, _ = timed(lambda: time.sleep(IDLE_SECONDS))
+    rested = now()
+    seconds, _ = timed(call)
+    return now() - rested - (rested - before) * seconds / rest
 
 
 def _row(name, seconds, worker):
@@ -125,8 +131,7 @@ def workers_per_client(inputs):
     """CPU time per image, with `dask worker` processes pushing the default descriptors to a server.
 
     The images are JPEGs of 384×256. A run's fixed cost is left out: it is that of a run on 200 of
-    them. With two workers, the client's and the scheduler's figures still include much that they
-    spend per second rather than per image, such as heartbeats.
+    them. So is what an idle cluster costs, which does not grow with the images.
 
     The last row is what handing out the work costs on a large cluster, without the planning. Two
     million made-up records go to 200 threads, which only sleep for as long as indexing took.
