@@ -126,8 +126,10 @@ class EmbeddedStore(Store):
         def search(shard: OpenShard) -> list[list[edge.ScoredPoint]]:
             # Between a large removal and the repair of the graph, only a scan finds every point.
             ef = breadth and shard_upkeep.graphs_are_sound(shard) and max(limit, breadth)
+            has_dead_nodes = shard.occupancy.dead_share or shard.changes
             shared: dict[str, Any] = {
-                "filter": _filter(where),
+                # Only a filtered search looks past dead nodes, to points that they have cut off.
+                "filter": _filter(where) or (edge.Filter() if has_dead_nodes else None),
                 "with_vector": False,
                 "with_payload": False,
                 "params": edge.SearchParams(

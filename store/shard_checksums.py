@@ -31,7 +31,8 @@ def seal(folder: Path, state: Seal) -> None:
     paths = [path for part in (WAL, SEGMENTS) for path in files_under(folder / part)]
     files = {path.relative_to(folder).as_posix(): _summary(path) for path in paths}
     record = {"config": _digest(config), "files": files}
-    write_json(folder / CHECKSUMS, record)
+    # If this write is torn, the mark does not match it, and the shard counts as not sealed.
+    (folder / CHECKSUMS).write_text(json.dumps(record), "utf-8")
     write_json(folder / CONFIG, config | {_MARK: [state, _digest(record)]})
 
 
@@ -39,7 +40,7 @@ def unseal(folder: Path) -> None:
     """Allow the files to change."""
     config = read_json(folder / CONFIG)
     if config.pop(_MARK, None):
-        write_json(folder / CONFIG, config)
+        write_json(folder / CONFIG, config, durably=True)
 
 
 def verify(folder: Path, collection: str) -> Seal | None:

@@ -33,15 +33,15 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_json(path: Path, document: Any) -> None:
-    """Replace a file in one step that outlasts a power cut."""
+def write_json(path: Path, document: Any, durably: bool = False) -> None:
+    """Replace a file in one step. Unless `durably`, a power cut may bring back the old one."""
     draft = path.with_name(f"{path.name}.new")
     with draft.open("w", encoding="utf-8") as file:
         json.dump(document, file)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    if os.name == "posix":
+    if durably and os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -97,7 +97,7 @@ def make_small(folder: Path) -> None:
             divisor = config["page_size_bytes"] // SMALL_FILE_BYTES
             for part in map(path.with_name, ("page_0.dat", "bitmask.dat", "gaps.dat")):
                 os.truncate(part, part.stat().st_size // divisor)
-            write_json(path, config | {"page_size_bytes": SMALL_FILE_BYTES})
+            write_json(path, config | {"page_size_bytes": SMALL_FILE_BYTES}, durably=True)
         elif "chunk_size_bytes" in config:
             vector_bytes = config["chunk_size_bytes"] // config["chunk_size_vectors"]
             count = SMALL_FILE_BYTES // vector_bytes

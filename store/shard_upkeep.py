@@ -158,7 +158,7 @@ def declare_schemas(shards: Shards, name: str, schemas: Mapping[str, str | None]
         with shards.turns.hold():
             known = read_schemas(shards.path(name))
             if not schemas.items() <= known.items():
-                write_json(shards.path(name) / _SCHEMAS, known | dict(schemas))
+                write_json(shards.path(name) / _SCHEMAS, known | dict(schemas), durably=True)
             for path in shards.read(name, mistyped):
                 with shards.writing(name, changes=1) as shard:
                     shard.engine.update(edge.UpdateOperation.delete_field_index(path))

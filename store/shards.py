@@ -361,7 +361,8 @@ class Shards:
         if shard := self._writable.pop(name, None):
             try:
                 # If its folder has been deleted, there is nothing to save.
-                if kept := self._is_current(shard):
+                kept = self._is_current(shard)
+                if kept and shard.changes:
                     shard.engine.flush()  # Closing flushes too, but hides any failure.
             finally:
                 shard.engine.close()
