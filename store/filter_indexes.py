@@ -4,19 +4,22 @@ An index on every key would slow every write and every opening, and most keys ar
 """
 
 import atexit
-import logging
+import json
+import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from subprocess import Popen, TimeoutExpired
 
-from ..core.errors import StoreError
 from . import base
 from .base import Filter
+from .shard_process import start_python
 from .shard_upkeep import Needs, build, missing_indexes, remember_filtered
+from .shard_worker import has_died
 from .shards import OpenShard, Shards
-
-log = logging.getLogger("lookalike")
 
 _CLOSING_SECONDS = 1.5
 """How long closing waits for a build. The next writing run makes up for one that is cancelled."""
@@ -25,12 +28,17 @@ _RETRY_SECONDS = 60.0
 
 
 class FilterIndexer:
-    """Builds filter indexes in the background. Until one is ready, its filter reads payloads."""
+    """Builds filter indexes in the background. Until one is ready, its filter reads payloads.
+
+    A build has a process of its own. A thread would hardly run, since those slow filters hold
+    the GIL.
+    """
 
     def __init__(self) -> None:
-        self._builds: dict[str, threading.Thread] = {}
-        self._cancelled: set[threading.Thread] = set()
+        self._builds: dict[str, Popen[bytes]] = {}
+        """The latest build of each collection. In a forked child, they count as ended."""
         self._tried: dict[tuple[str, str], float] = {}
+        self._starting = threading.Lock()
 
     def notice(self, shards: Shards, name: str, shard: OpenShard, where: Filter) -> None:
         """Start to build the indexes that a filter lacks, if they would pay."""
@@ -40,44 +48,46 @@ class FilterIndexer:
             for path in _paths(where)
             if path not in shard.indexes and now >= self._tried.get((name, path), now)
         ]
-        running = self._builds.get(name)
-        if (
-            not paths
-            or shard.occupancy.points < base.GRAPH_FROM
-            or (running and running.is_alive())
-        ):
+        pays = paths and shard.occupancy.points >= base.GRAPH_FROM
+        if pays and self._starting.acquire(blocking=False):
+            try:
+                with suppress(OSError):  # The search can do without.
+                    self._start(shards, name, shard, paths)
+            finally:
+                self._starting.release()
+
+    def _start(self, shards: Shards, name: str, shard: OpenShard, paths: list[str]) -> None:
+        remember_filtered(shard.folder, paths)
+        if name in self._builds and self._builds[name].poll() is None:
             return
-        self._tried.update({(name, path): now + _RETRY_SECONDS for path in paths})
-        with suppress(OSError):  # A search need not fail for this.
-            remember_filtered(shard.folder, paths)
+        self._tried.update({(name, path): time.monotonic() + _RETRY_SECONDS for path in paths})
         # A writing run builds them itself when it ends.
         if not shards.leased and (indexes := missing_indexes(shard, paths)):
-            thread = threading.Thread(
-                target=self._build, args=(shards, name, indexes), name="lookalike-filter-index"
-            )
-            thread.daemon = True
-            thread.start()
-            self._builds[name] = thread
+            job = json.dumps([os.getpid(), os.fspath(shards.folder), name, indexes])
+            self._builds[name] = start_python(["-m", __name__, job])
             atexit.unregister(self.finish)
             atexit.register(self.finish)
 
     def finish(self) -> None:
-        """Wait a moment for the builds under way, and cancel those that are still not done."""
+        """Wait a moment for the builds under way, and end those that are still not done."""
         atexit.unregister(self.finish)
-        threads = list(self._builds.values())
-        deadline = time.monotonic() + _CLOSING_SECONDS
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        self._cancelled = set(threads)
-        for thread in threads:
-            thread.join(_CLOSING_SECONDS / 4)
-
-    def _build(self, shards: Shards, name: str, indexes: dict[str, str]) -> None:
-        thread = threading.current_thread()
+        builds = list(self._builds.values())
         try:
-            build(shards, name, Needs(indexes), lambda: thread in self._cancelled)
-        except StoreError as error:
-            log.debug(f"No filter index was built: {error}")
+            _wait_for(builds, _CLOSING_SECONDS)
+        finally:
+            for process in builds:
+                process.terminate()
+            _wait_for(builds, _CLOSING_SECONDS / 4)
+            for process in builds:
+                process.kill()
+                process.wait()
+
+
+def _wait_for(processes: list[Popen[bytes]], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for process in processes:
+        with suppress(TimeoutExpired):
+            process.wait(max(0, deadline - time.monotonic()))
 
 
 def _paths(where: Filter) -> Iterator[str]:
@@ -87,3 +97,12 @@ def _paths(where: Filter) -> Iterator[str]:
     for clause in ("must", "should", "must_not"):
         for condition in where.get(clause, ()):
             yield from _paths(condition)
+
+
+def _build_for(caller: int, folder: str, name: str, indexes: dict[str, str]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So as to delete the copy.
+    build(Shards.of(folder), name, Needs(indexes), cancelled=lambda: has_died(caller))
+
+
+if __name__ == "__main__":
+    _build_for(*json.loads(sys.argv[1]))

@@ -10,9 +10,13 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
+from typing import IO
 
 from ..core.errors import DamagedStoreError, StoreError
 from .locks import Patience
+
+Stream = int | IO[bytes]
 
 _SCRIPT = Path(__file__).with_name("shard_worker.py")
 _PATIENCE_SECONDS = 600.0
@@ -51,6 +55,25 @@ def is_locked(message: str) -> bool:
     return _LOCKED in message or _OUTSIDE_CAUSES[_LOCKED] in message
 
 
+def start_python(
+    arguments: list[str],
+    stdin: Stream = DEVNULL,
+    stdout: Stream = DEVNULL,
+    stderr: Stream = DEVNULL,
+) -> subprocess.Popen[bytes]:
+    """Start an interpreter that imports what this one does, and that Ctrl-C does not reach."""
+    path = os.pathsep.join(filter(None, map(str, sys.path)))
+    return subprocess.Popen(
+        [sys.executable, "-P", *arguments],
+        bufsize=0,
+        env=os.environ | {"PYTHONPATH": path},
+        start_new_session=True,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+    )
+
+
 def run_engine(
     folder: Path,
     collection: str,
@@ -75,14 +98,11 @@ def run_engine(
     with (
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(
-            [sys.executable, "-P", _SCRIPT, str(os.getpid()), json.dumps(job)],
+        start_python(
+            [os.fspath(_SCRIPT), str(os.getpid()), json.dumps(job)],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=errors,
-            bufsize=0,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
-            start_new_session=True,  # Ctrl-C is for this process, which then stops the child.
         ) as supervisor,
     ):
         try:

@@ -7,7 +7,7 @@ work that is interrupted leaves nothing half done.
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -100,9 +100,10 @@ def build(
         return bool(cancelled) and shards.sweep_scratch().count(name) > 1
 
     folder = shards.path(name)
-    with shards.explaining(name), shards.scratch(name) as copy:
-        rewritten = copy.with_name("rewritten") if needs.rewrite else None
+    with shards.explaining(name), ExitStack() as cleanup:
         with shards.closed(name) as revision:
+            copy = cleanup.enter_context(shards.scratch(name))
+            rewritten = copy.with_name("rewritten") if needs.rewrite else None
             if gives_way():
                 return False
             size = round(files.segment_bytes(folder) * needs.kept_share)

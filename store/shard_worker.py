@@ -17,6 +17,11 @@ _POLL_SECONDS = 0.02
 _PAGE = 256
 
 
+def has_died(parent: int) -> bool:
+    """Whether the process that started this one has ended."""
+    return os.name == "posix" and os.getppid() != parent
+
+
 def supervise(caller: int, job: str) -> int:
     """Run the job until it ends, the caller dies, or anything arrives on standard input."""
     with subprocess.Popen(
@@ -29,7 +34,7 @@ def supervise(caller: int, job: str) -> int:
 
         threading.Thread(target=kill_when_told, daemon=True).start()
         while worker.poll() is None:
-            if os.name == "posix" and os.getppid() != caller:
+            if has_died(caller):
                 worker.kill()
             time.sleep(_POLL_SECONDS)
     return worker.returncode
@@ -47,6 +52,9 @@ def work(folder: str, indexes: dict[str, str], optimize: bool, copy_to: str | No
     for path, schema in indexes.items():
         kind = getattr(edge.PayloadSchemaType, schema.title())
         shard.update(edge.UpdateOperation.create_field_index(path, kind))
+    # Empty writes make the engine record where its log ends, for `log_is_behind` to read.
+    for _ in range(2):
+        shard.update(edge.UpdateOperation.delete_points([]))
     shard.flush()
     _try_out(shard, Path(folder))
     shard.close()

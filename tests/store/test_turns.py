@@ -1,61 +1,32 @@
 """Processes that share an embedded store: turns, bounded waits, suspension and forks."""
 
-import multiprocessing
 import os
 import shutil
 import signal
-import threading
-from contextlib import contextmanager
+import time
 
 import numpy as np
 import pytest
 
 from lookalike.core.errors import NoIndexError, StoreError
-from lookalike.store import locks, open_store, shards
+from lookalike.store import locks, open_store, shards, turns
+from support.children import child, may_fork
 from support.forks import Fork
 from support.pictures import picture
 from support.points import contents, fill, keys_of
 
-# These tests fork a process that has threads, as the programs that they stand for do.
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+pytestmark = may_fork
 
-FORK = multiprocessing.get_context("fork")
 VECTORS = np.random.default_rng(0).random((40, 8), np.float32)
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "_TURN_SECONDS", 0.1)
     with open_store(tmp_path / "store") as store:
         fill(store, VECTORS[:20])
         store.close()
         yield store
-
-
-@contextmanager
-def child(steps):
-    """Run a generator in a forked child. The value has its `pid`, and `step()` for each yield."""
-    near, far = FORK.Pipe()
-
-    def serve():
-        generator = steps()
-        while far.recv():
-            far.send(next(generator))
-
-    def step():
-        near.send(True)
-        assert near.poll(120)
-        return near.recv()
-
-    process = FORK.Process(target=serve)
-    process.start()
-    far.close()
-    process.step = step
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.join()
-        near.close()
 
 
 def suspend(process):
@@ -182,7 +153,7 @@ def test_a_run_is_waited_for_as_long_as_it_makes_progress(store, monkeypatch):
                 yield report_progress()
 
     def after_progress(patience, pid, _):
-        threading.Event().wait(0.06)
+        time.sleep(0.06)
         looks.append(other.step() if len(looks) < 5 else None)
         lock = os.path.join(store.address, "writer.images.lock")
         return complaint(patience, pid, os.stat(lock).st_mtime_ns)

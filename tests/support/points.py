@@ -3,7 +3,9 @@
 import uuid
 
 from lookalike.core.spaces import EUCLID
+from lookalike.store import base
 from lookalike.store.base import Layout
+from lookalike.store.shards import Shards
 
 
 def keys_of(numbers):
@@ -24,3 +26,22 @@ def contents(store, name="points", space=EUCLID):
         for page in store.scan(name, space.name, fields=True)
         for key, vector, payload in zip(page.keys, page.vectors, page.payloads, strict=True)
     }
+
+
+def build_graphs_from(monkeypatch, points):
+    """Let a collection of so many points have a graph, and let searches use it."""
+    monkeypatch.setattr(base, "GRAPH_FROM", points)
+    monkeypatch.setattr(base, "SCAN_FILTERED_BELOW", points // 6)
+
+
+def engine_info(store, name="points"):
+    """What the engine itself says of an embedded collection."""
+    return Shards.of(store.address).read(name, lambda shard: shard.engine.info())
+
+
+def walks_a_graph(store, name="points", space=EUCLID):
+    """Whether searches are approximate: the narrowest one misses what a scan finds."""
+    stored = store.page(name, None, 200, space.name)[0].vectors
+    queries = (stored + stored[::-1]) / 2
+    walked, scanned = (store.nearest(name, space.name, queries, 1, ef) for ef in (1, None))
+    return any(a.scores[0] > b.scores[0] * 1.001 for a, b in zip(walked, scanned, strict=True))
