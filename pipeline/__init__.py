@@ -6,10 +6,12 @@ from .manifest import write_manifest
 from .removal import remove_images
 from .repair import check_index
 from .summary import IncompleteRunError, Summary
+from .writer import Writer
 
 __all__ = [
     "IncompleteRunError",
     "Summary",
+    "Writer",
     "check_index",
     "export_index",
     "index_images",

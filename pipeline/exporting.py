@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core.arrays import Floats
@@ -17,6 +18,7 @@ from ..store.base import Payload
 from ..store.documents import encode_arrays
 from ..store.index import Index
 from ..store.opening import require_catalog
+from ..store.pictures import Pictures, is_from_writer
 from ..store.records import Record, image_of, region_of
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ CATALOG_KEY = b"lookalike.catalog"
 STATE_KEY = b"lookalike.state"
 CHECKSUM_KEY = b"lookalike.checksum"
 
+_PICTURES_PER_PAGE = 128
 _VERSION_FIELDS = ["stamp", "details", "checksums"]
 
 
@@ -110,6 +113,7 @@ def _schema(index: Index) -> "pa.Schema":
             *([("metadata", pa.struct(metadata))] if metadata else []),
             *((each.spec, pa.list_(pa.float32(), each.info.size)) for each in collections),
             *((column, pa.string()) for column in ("key", "payload", "record")),
+            *([("picture", pa.large_binary())] if index.catalog.has_writer else []),
         ],
         own | {CHECKSUM_KEY: catalog_checksum(own)},
     )
@@ -134,6 +138,7 @@ def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
         }
         columns["payload"] = list(map(json.dumps, payloads))
         columns["record"] = list(map(json.dumps, records))
+        columns["picture"] = list(map(partial(_picture, index), keys, payloads, records))
         columns["metadata"] = [
             {key: str(value) if key in texts else value for key, value in entry.metadata.items()}
             for entry in entries
@@ -147,7 +152,8 @@ def _pages(index: Index) -> Iterator[tuple[list[str], list[Payload], list[Record
     """Yield the points that every collection has, each with its record, checking every vector."""
     store, collections = index.store, list(map(index.collection, index.descriptors))
     first = collections[0]
-    for page in store.scan(first.info.name, fields=True, page_size=first.page_size):
+    page_size = _PICTURES_PER_PAGE if index.catalog.has_writer else first.page_size
+    for page in store.scan(first.info.name, fields=True, page_size=page_size):
         payloads = dict(zip(page.keys, page.payloads, strict=True))
         images = {key: image_of(key, payload)[0] for key, payload in payloads.items()}
         records = index.records.fetch(list(set(images.values())))
@@ -172,6 +178,14 @@ def _pages(index: Index) -> Iterator[tuple[list[str], list[Payload], list[Record
             yield keys, own, [records[images[key]] for key in keys], vectors
 
 
+def _picture(index: Index, key: str, payload: Payload, record: Record) -> bytes | None:
+    """The bytes that a writer has added, in the row of the image's first point."""
+    if not is_from_writer(record) or image_of(key, payload)[0] != key:
+        return None
+    found = Pictures(index.store, index.catalog.name).read(record.listings[0].place)
+    return found[1] if found else None
+
+
 def _require_complete(index: Index, rows: int) -> None:
     """Refuse to replace an earlier export by one that lacks images."""
     catalog = index.catalog
@@ -180,8 +194,11 @@ def _require_complete(index: Index, rows: int) -> None:
         or catalog.unfinished
     ):
         return  # A run is, or was, between two writes of an image.
-    if rows != index.count():
-        missing = index.count() - rows
+    # Writers come and go without a revision, so their pictures are not in the catalog's counts.
+    expected = (
+        catalog.counts[catalog.live.of_descriptors[0]] if catalog.has_writer else index.count()
+    )
+    if (missing := expected - rows) > 0:
         raise DamagedStoreError(
             catalog.live.records, f"{missing:,} images lack a record or a vector"
         )

@@ -10,7 +10,7 @@ from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import Store
 from ..store.index import Index
 from ..store.opening import require_catalog
-from ..store.verification import Fault, find_faults
+from ..store.verification import Fault, find_faults, picture_faults
 from .cluster import Cluster
 from .planning.target import Request
 from .runs import recorded_run
@@ -66,6 +66,8 @@ def check_index(
             sync = Sync(opened, name, request, [], True, allow_removals, workers, bar, summary)
             sync.run(catalog)
         index = Index(opened, require_catalog(opened, name))
+        for fault in picture_faults(index) if index.catalog.has_writer else ():
+            raise StoreError(f"All is mended but {fault.collection}: {fault.cause}.")
         return Report(report.faults, index.count(), index.catalog.unfinished, summary)
 
 

@@ -22,6 +22,7 @@ from ..store.catalog import (
 from ..store.collection import Encoding
 from ..store.documents import decode_arrays, erase_document, write_document
 from ..store.migration import upgraded_catalog, upgraded_payload, upgraded_records
+from ..store.pictures import Pictures
 from ..store.records import Record, image_of
 from .execution import generations
 from .exporting import (
@@ -78,6 +79,8 @@ def restore(
         if not old:
             write_document(store, restoring_name(name), True)
         generation.create_records(store)
+        if exported.has_writer:
+            Pictures(store, name).create(generation.settings.layout)
         states = json.loads(metadata[STATE_KEY])
         encodings = [
             Encoding(spec, info, decode_arrays(states[spec]))
@@ -90,7 +93,7 @@ def restore(
         progress.stage("Reading the export", rows := shard.metadata.num_rows)
         try:
             for batch in shard.iter_batches(512):
-                _write(store, exported, generation, encodings, batch)
+                _write(Pictures(store, name), exported, generation, encodings, batch)
                 progress.advance(batch.num_rows)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(uri, " ".join(str(error).split())) from error
@@ -145,9 +148,13 @@ def _generation(
 
 
 def _write(
-    store: Store, exported: Catalog, generation: Generation, encodings: list[Encoding], batch: Any
+    pictures: Pictures,
+    exported: Catalog,
+    generation: Generation,
+    encodings: list[Encoding],
+    batch: Any,
 ) -> None:
-    keys = batch["key"].to_pylist()
+    store, keys = pictures.store, batch["key"].to_pylist()
     payloads = list(map(json.loads, batch["payload"].to_pylist()))
 
     def matrix(spec: str) -> Floats:
@@ -165,6 +172,10 @@ def _write(
             exported, points, lambda s: dict(zip(keys, matrix(s), strict=True))
         )
         payloads = list(map(upgraded_payload, payloads))
+    if "picture" in batch.schema.names:
+        for key, data in zip(keys, batch["picture"].to_pylist(), strict=True):
+            if data is not None:
+                pictures.write(records[key], data)
     generation.open_records(store).write(records, {})
     for encoding in encodings:
         store.upsert(*encoding.points(keys, matrix(encoding.spec), payloads))

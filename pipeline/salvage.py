@@ -28,6 +28,7 @@ from ..store.documents import (
 from ..store.index import Index
 from ..store.migration import stored_vectors, upgraded_records
 from ..store.opening import find_catalog
+from ..store.pictures import WRITER, Pictures, picture_place
 from ..store.records import Listing, Record, Records, image_of
 from ..store.verification import Fault, quick_faults
 from .execution import generations
@@ -55,6 +56,8 @@ def salvage(
     if catalog is None:
         return None
     _restore_states(store, catalog)
+    if catalog.has_writer:
+        _drop_if_unreadable(store, Pictures(store, name).collection)
     found = [*faults, *quick_faults(Index(store, replace(catalog, mending=False)))]
     if damaged := {fault.collection for fault in found} & set(catalog.live.names):
         _replace(store, catalog, damaged, progress)
@@ -68,11 +71,8 @@ def _restore_catalog(store: Store, name: str) -> Catalog:
         if collection.startswith(collection_prefix(name)) and collection.endswith(".documents"):
             with suppress(*_UNREADABLE):
                 copies.append(read_document(store, catalog_name(name), collection))
-    try:
-        store.count(CATALOG)
-    except _UNREADABLE:
-        store.drop(CATALOG)
-        prepare_documents(store)
+    _drop_if_unreadable(store, CATALOG)
+    prepare_documents(store)
     if not any(copies):
         raise LostCatalogError(
             f"The catalog of the index {name!r} is lost, and so is its spare copy. Build the index "
@@ -83,6 +83,13 @@ def _restore_catalog(store: Store, name: str) -> Catalog:
     catalog.unfinished = True
     catalog.save(store)
     return catalog
+
+
+def _drop_if_unreadable(store: Store, collection: str) -> None:
+    try:
+        store.count(collection)
+    except _UNREADABLE:
+        store.drop(collection)
 
 
 def _restore_states(store: Store, catalog: Catalog) -> None:
@@ -164,7 +171,8 @@ def _records_from_points(store: Store, catalog: Catalog, records: Records) -> No
             old = {key: each for key, each in lost.items() if _is_format_1(each)}
             read = partial(stored_vectors, store, catalog, list(old))
             records.write(upgraded_records(catalog, old, read), {})
-            records.write({key: _without_place(lost[key]) for key in lost.keys() - old.keys()}, {})
+            newer = lost.keys() - old.keys()
+            records.write({key: _from_point(store, catalog, key, lost[key]) for key in newer}, {})
 
 
 def _is_format_1(point: Payload) -> bool:
@@ -172,8 +180,12 @@ def _is_format_1(point: Payload) -> bool:
     return "uri" in point and isinstance(point["source"], str) and not point["source"].isdecimal()
 
 
-def _without_place(point: Payload) -> Record:
+def _from_point(store: Store, catalog: Catalog, key: str, point: Payload) -> Record:
     metadata, stamp = json.dumps(point["metadata"]), point["stamp"]
+    if point["source"] == WRITER:
+        with suppress(*_UNREADABLE):
+            if kept := Pictures(store, catalog.name).read(picture_place(key, stamp)):
+                return kept[0]
     listings = tuple(
         Listing(source, "", "", None, "", None, point["label"], metadata, None, 0)
         for source in np.atleast_1d(point["source"]).tolist()

@@ -84,7 +84,7 @@ class Sync:
         # A new collection needs every image, and so does one that has lost some.
         everything = self.all_sources or target.staged or bool(catalog and catalog.mending)
         sources = merge_sources(known, self.named, everything)
-        if not sources.listed:
+        if not sources.remembered:
             raise SourceError("The index has no sources left. Add one with `lookalike index`.")
         index = catalog and Index(self.store, catalog)
         planner = Planner(self.store, index, target, sources, self.workers, self.progress)

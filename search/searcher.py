@@ -1,19 +1,16 @@
 """The way into an index."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Self
 
 from ..core.arrays import Floats
 from ..core.chunks import chunks
 from ..core.decoding import ImageLike
 from ..core.entries import Region
-from ..core.errors import NoCollectionError, UsageError, require_range
+from ..core.errors import UsageError, require_range
 from ..core.progress import Progress
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.catalog import catalog_name
-from ..store.documents import read_document
 from ..store.filters import Where
 from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
@@ -46,13 +43,8 @@ class Searcher:
 
     def snapshot(self) -> Index:
         """Return the index's current generation, for work that must keep to one."""
-        name = self._index.catalog.name
-        stored = None
-        with suppress(NoCollectionError):  # The store was deleted: say that there is no index.
-            stored = read_document(self._store, catalog_name(name))
-        if not stored or stored["revision"] != self._index.catalog.revision:
-            self._index = Index(self._store, require_catalog(self._store, name))
-        return self._index
+        self._index = index = self._index.current()
+        return index
 
     def search(
         self,

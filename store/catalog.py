@@ -1,7 +1,8 @@
 """What an index is made of: one JSON document, so that one write switches everything."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from secrets import token_hex
 from time import time
 from typing import Any, Self
@@ -11,6 +12,7 @@ from ..core.entries import FieldKind
 from ..core.errors import StoreError, UsageError
 from .base import Layout, Store
 from .documents import NO_VECTOR, write_document
+from .pictures import WRITER, writer_uri
 from .records import Records
 from .sources import Source
 
@@ -104,7 +106,8 @@ class Catalog:
     fields: dict[str, list[FieldKind]] = field(default_factory=dict)
     """The metadata keys, each with every kind that a source has given it."""
     counts: dict[str, int] = field(default_factory=dict)
-    """The least number of points in each live collection. One that has fewer is damaged."""
+    """The least number of points in each live collection. One that has fewer is damaged. The
+    pictures of a `Writer` are left out."""
     unfinished: bool = False
     """Whether points may disagree with their records, as they do while a run is writing."""
     mending: bool = False
@@ -123,6 +126,8 @@ class Catalog:
         sources = [Source(**source) for source in document["sources"]]
         if document["store"] not in ("", address):
             sources = [source.beside(document["store"], address) for source in sources]
+        ours = writer_uri(address, document["name"])
+        sources = [replace(each, uri=ours) if each.id == WRITER else each for each in sources]
         return cls(
             **document
             | {
@@ -131,6 +136,16 @@ class Catalog:
                 "sources": sources,
             }
         )
+
+    @property
+    def has_writer(self) -> bool:
+        """Whether a `Writer` may add and remove pictures, which it does without the lease."""
+        return any(source.id == WRITER for source in self.sources)
+
+    def add_fields(self, fields: Mapping[str, Iterable[FieldKind]]) -> None:
+        """Note that metadata keys hold these kinds of value, besides any that they did."""
+        for key, kinds in fields.items():
+            self.fields[key] = sorted({*self.fields.get(key, []), *kinds})
 
     def save(self, store: Store) -> None:
         """Write it as a new revision, after a spare copy from which it can be restored."""

@@ -77,6 +77,11 @@ def parse_where(
     return clauses
 
 
+def filter_key(column: str) -> str:
+    """Spell a column's name without the two characters that Qdrant's syntax for keys lacks."""
+    return column.replace('"', "'").replace("\\", "/")
+
+
 def payload_schemas(fields: FieldKinds) -> Mapping[str, str | None]:
     """The type of Qdrant index for each payload path that a filter can name.
 

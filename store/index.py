@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, TypeVar
 
@@ -16,12 +17,14 @@ from .catalog import Catalog, catalog_name, last_run_name
 from .collection import Collection
 from .documents import read_document
 from .filters import Where, parse_where
+from .opening import require_catalog
 from .records import Record, image_of, region_of
 from .sources import Source
 from .tiles import TILE_FIELDS, filter_by_image, point_keys
 
 Value = TypeVar("Value")
 
+_DRIFT = 0.05
 _KEY = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -38,6 +41,22 @@ class Index:
         self.records = catalog.live.open_records(store)
         self._sources = {source.id: source for source in catalog.sources}
         self._remembered: dict[Hashable, Any] = {}
+
+    def current(self) -> "Index":
+        """Return the index as it is now, which is this one unless it has changed."""
+        stored = None
+        with suppress(NoCollectionError):  # The store was deleted: say that there is no index.
+            stored = read_document(self.store, catalog_name(self.catalog.name))
+        index = self
+        if not stored or stored["revision"] != self.catalog.revision:
+            index = Index(self.store, require_catalog(self.store, self.catalog.name))
+        if index.catalog.has_writer:
+            # Writers leave the revision alone, and what is remembered depends on the images.
+            size = self.store.count(index._searchable, exact=False)
+            if abs(size - index.remember("size", lambda: size)) > size * _DRIFT:
+                index = Index(self.store, index.catalog)
+                index.remember("size", lambda: size)
+        return index
 
     def remember(self, name: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute something once for this revision."""

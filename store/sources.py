@@ -25,7 +25,7 @@ class Source:
 
     uri: str
     """Canonical. A folder, a file or a glob."""
-    kind: Literal["folder", "table"]
+    kind: Literal["folder", "table", "writer"]
     uri_column: str | None = None
     label_column: str | None = None
     id_column: str | None = None

@@ -1,21 +1,26 @@
 """Setting an index's points against its records, and both against what the catalog expects."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ..core.errors import DamagedStoreError
+from ..core.errors import DamagedStoreError, NoCollectionError
 from ..core.progress import Progress
 from .base import Payload, Store
 from .catalog import catalog_name
 from .collection import Collection
 from .documents import read_document
 from .index import Index
+from .pictures import WRITER, Pictures
 from .records import Record, Records, image_of
+from .tags import source_tag, tagged
 from .tiles import point_keys
 
 _VERSION_FIELDS = ["stamp", "details", "tile"]
 _PROBES = 32
+_WRITER_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,25 @@ def find_faults(index: Index, progress: Progress) -> list[Fault]:
             if compare:
                 _check_agreement(index, name)
 
-    return _faults(index, check)
+    faults = _faults(index, check)
+    if index.catalog.has_writer and live.records not in {fault.collection for fault in faults}:
+        faults += picture_faults(index)
+    return faults
+
+
+def picture_faults(index: Index) -> list[Fault]:
+    """Report the pictures of writers whose bytes are lost. Nothing can bring those back."""
+    pictures, lost = Pictures(index.store, index.catalog.name), []
+    for page in index.records.pages(tagged([source_tag(WRITER)])):
+        for key, record in page.items():
+            with suppress(DamagedStoreError, NoCollectionError):
+                # One that a writer has just removed or replaced is no loss.
+                place = record.listings[0].place
+                if pictures.read(place) or index.records.fetch([key]).get(key) != record:
+                    continue
+            lost.append(record.id or key)
+    cause = f"it has lost {len(lost):,} pictures, which a Writer has to add again or remove: "
+    return [Fault(pictures.collection, cause + ", ".join(lost[:10]))] if lost else []
 
 
 def _faults(index: Index, check: Callable[[str, set[str]], None]) -> list[Fault]:
@@ -124,7 +147,13 @@ def _check_vectors(collection: Collection) -> None:
 
 def _check_agreement(index: Index, collection: str) -> None:
     agreement = Agreement(index.store, collection, index.settings.tile)
-    behind = sum(len(agreement.behind(page)) for page in index.records.pages())
+    behind = 0
+    for page in index.records.pages():
+        # A writer may be between a record and its points, so those images get a second look.
+        if keys := agreement.behind(page):
+            time.sleep(_WRITER_SECONDS if index.catalog.has_writer else 0)
+            again = Agreement(index.store, collection, index.settings.tile)
+            behind += len(again.behind(index.records.fetch(keys)))
     if behind:
         raise DamagedStoreError(collection, f"it lacks the present vectors of {behind:,} images")
     if strays := sum(1 for _ in agreement.strays(index.records)):

@@ -18,6 +18,7 @@ from ...descriptors.specs import canonical_spec
 from ...store.base import Store
 from ...store.catalog import Catalog, CollectionInfo, Generation, record_collections
 from ...store.collection import Collection, Encoding
+from ...store.pictures import Pictures
 from ...store.tags import part_tag
 from ..planning.guards import too_many
 from ..planning.plan import Plan
@@ -27,6 +28,7 @@ from ..sources.rows import Failure
 from ..summary import IncompleteRunError, Summary
 from ..workers import Workers
 from . import generations
+from .catching_up import catch_up
 from .extraction import Job, extract
 from .fitting import fit
 from .outcome import Outcome, Skipped
@@ -63,7 +65,7 @@ class Executor:
                 records = generation.open_records(self.store)
                 for page in records.pages():
                     records.write_aliases(records.wrong_aliases(page))
-            self._finish(catalog, generation, as_found)
+            self._finish(catalog, generation, encodings, as_found)
         summary = self.summary
         indexed = summary.added + summary.updated + summary.moved + summary.unchanged
         if not (objections or indexed or summary.removed) and summary.failed:
@@ -118,8 +120,9 @@ class Executor:
         catalog.generation = max(catalog.generation, number)
         catalog.pending = generation if plan.target.staged else None
         catalog.sources = list(plan.sources)
-        for key, kinds in plan.fields.items():
-            catalog.fields[key] = sorted({*catalog.fields.get(key, []), *kinds})
+        catalog.add_fields(plan.fields)
+        if catalog.has_writer:
+            Pictures(self.store, self.name).create(generation.settings.layout)
         if plan.writes or not catalog.revision:
             shrinking = plan.counts["described"] if generation.settings.tile else 0
             generations.expect_removals(catalog, shrinking + len(plan.strays))
@@ -196,7 +199,9 @@ class Executor:
         failed = (each.key for each in self._skipped if each.update.behind)
         return [key for key in chain(self.plan.left_behind, failed) if key not in self._removed]
 
-    def _finish(self, catalog: Catalog, generation: Generation, as_found: object) -> None:
+    def _finish(
+        self, catalog: Catalog, generation: Generation, encodings: list[Encoding], as_found: object
+    ) -> None:
         plan, summary = self.plan, self.summary
         behind = self._still_behind()
         if behind and catalog.mending:
@@ -216,7 +221,8 @@ class Executor:
                 f"{first.cause}."
             )
         start = time.perf_counter()
-        if catalog.unfinished:
+        # Writers' pictures arrive between runs, and get their graphs from the next one.
+        if catalog.unfinished or catalog.has_writer:
             generations.build_graphs(self.store, catalog, generation, self.progress.stage)
         summary.graph_seconds = time.perf_counter() - start
 
@@ -231,12 +237,16 @@ class Executor:
             for listing in each.update.before.listings
         }
         catalog.sources = [s for s in catalog.sources if s.id not in plan.forgotten - in_use]
+        if catching_up := plan.target.staged and catalog.has_writer:
+            catch_up(self.store, catalog, generation, encodings)
         generations.switch(catalog, generation)
         if catalog.unfinished:
             generations.count_points(self.store, catalog)
         catalog.unfinished, catalog.mending = bool(behind), False
         if asdict(catalog) != as_found or catalog.store != self.store.address:
             catalog.save(self.store)
+        if catching_up:
+            catch_up(self.store, catalog, generation, encodings)
         generations.sweep(self.store, self.name, catalog)
 
         stale = sum(

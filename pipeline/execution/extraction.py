@@ -112,6 +112,8 @@ def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Ite
         try:
             return _decoded(job, _as_read(picture, data, everything), data)
         except ImageError as error:
+            if isinstance(error.__cause__, MemoryError):  # That is no fault of the image.
+                raise error.__cause__ from None
             skipped.append(Skipped(picture.image, picture.update, str(error), bad_content=True))
             return ()
 
@@ -124,6 +126,8 @@ def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Ite
         size = max((each.size or 0 for each in picture.update.after.listings), default=0)
         if not change.todo & from_pixels:
             yield picture
+        elif picture.update.data is not None:
+            yield from decoded(picture, picture.update.data)
         elif size > _LARGE_FILE_BYTES:
             yield from within_budget(size, partial(read_and_decoded, picture))
         else:
@@ -208,7 +212,7 @@ def _describe(job: Job, group: list[Picture], skipped: list[Skipped]) -> list[di
         for rows in attempts:
             try:
                 matrix = checked_vectors(encoding, [group[row] for row in rows])
-            except LookalikeError:
+            except (LookalikeError, MemoryError):
                 raise
             except Exception as error:  # A descriptor's fault costs one image, not the run.
                 if len(rows) > 1:

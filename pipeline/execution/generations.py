@@ -10,7 +10,8 @@ from ...store.catalog import Catalog, Generation, collection_prefix
 from ...store.collection import Encoding, state_name
 from ...store.documents import CATALOG, erase_arrays, write_arrays
 from ...store.filters import payload_schemas
-from ...store.tags import TAGS
+from ...store.pictures import FROM_WRITER, WRITER, Pictures, is_from_writer
+from ...store.tags import TAGS, source_tag, tagged
 from ...store.tiles import point_keys
 
 GRACE_SECONDS = 900
@@ -47,8 +48,12 @@ def switch(catalog: Catalog, generation: Generation) -> None:
 
 def count_points(store: Store, catalog: Catalog) -> None:
     """Note in the catalog how many points each live collection has."""
-    names = [catalog.live.records, *catalog.live.of_descriptors]
-    catalog.counts = {name: store.count(name) for name in names}
+    points = records = None
+    if catalog.has_writer:
+        points = {"must_not": [FROM_WRITER]}
+        records = {"must_not": [tagged([source_tag(WRITER)])]}
+    catalog.counts = {name: store.count(name, points) for name in catalog.live.of_descriptors}
+    catalog.counts[catalog.live.records] = store.count(catalog.live.records, records)
 
 
 def expect_removals(catalog: Catalog, points: int) -> None:
@@ -69,7 +74,10 @@ def delete_images(store: Store, catalog: Catalog, images: Sequence[str]) -> None
         keys = point_keys(store, collection, images, tile)
         for chunk in chunks((key for each in keys.values() for key in each), 1 << 16):
             store.delete(collection, chunk)
-    records.delete(records.fetch(images))
+    found = records.fetch(images)
+    for record in filter(is_from_writer, found.values()):
+        Pictures(store, catalog.name).erase(record)
+    records.delete(found)
 
 
 def sweep(store: Store, index: str, catalog: Catalog | None) -> None:
@@ -80,6 +88,7 @@ def sweep(store: Store, index: str, catalog: Catalog | None) -> None:
     wanted: set[str] = set()
     if catalog:
         wanted = {*catalog.live.names, *(catalog.pending.names if catalog.pending else ())}
+        wanted.add(Pictures(store, index).collection)
         wanted |= {n for n, since in catalog.retired.items() if time.time() - since < GRACE_SECONDS}
         catalog.retired = {n: since for n, since in catalog.retired.items() if n in wanted}
     for name in store.collections():
@@ -108,7 +117,8 @@ def build_graphs(
     """Bring the filter indexes and search graphs up to date, and win back what was removed."""
     index_filters(store, catalog, generation)
     specs = {info.name: spec for spec, info in generation.collections.items()}
-    for name in generation.names:
+    pictures = [Pictures(store, catalog.name).collection] if catalog.has_writer else []
+    for name in [*generation.names, *pictures]:
         if store.wants_graph(name):
             announce(
                 f"Building the search graph of {specs[name]}" if name in specs else "Compacting"

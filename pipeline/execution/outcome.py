@@ -45,7 +45,8 @@ class Outcome:
     def write_to(self, records: Records, tile: int) -> None:
         """Store the records and then the points, so that every hit has a record."""
         store = records.store
-        records.write(self.records, self.before)
+        changed = {key: each for key, each in self.records.items() if each != self.before.get(key)}
+        records.write(changed, {key: self.before[key] for key in changed.keys() & self.before})
         for collection, payloads in self.relabels.items():
             keys = point_keys(store, collection, list(payloads), tile)
             if changes := {key: payloads[image] for image in keys for key in keys[image]}:

@@ -25,6 +25,8 @@ class Update(NamedTuple):
     """How many points it has in the index now: 0 if it is new, 1 if the index is not tiled."""
     behind: bool = False
     """Whether some collection lacks it even if it has not changed."""
+    data: bytes | None = None
+    """Its bytes, if they are at hand and have no URI yet."""
 
     def pack(self) -> bytes:
         """Serialise it, in the process that will need it least."""

@@ -32,9 +32,9 @@ def merge_sources(known: Sequence[Source], named: Sequence[Source], everything: 
     number = max((int(source.id) for source in known if source.id.isdecimal()), default=0)
     for source in named:
         uri = without_secrets(source.uri)
-        if uri not in merged:
+        if uri not in merged and not source.id:
             number += 1
-        before = merged.get(uri) or Source(uri, source.kind, id=str(number))
+        before = merged.get(uri) or Source(uri, source.kind, id=source.id or str(number))
         merged[uri] = replace(before, kind=source.kind, **source.columns)
 
     def outermost(source: Source) -> Source:
@@ -47,6 +47,7 @@ def merge_sources(known: Sequence[Source], named: Sequence[Source], everything: 
         if owners[uri] != uri:
             log.warning(f"{uri} is indexed as part of {owners[uri]}.")
     chosen = {owners[uri] for uri in (merged if everything else signed)}
+    chosen -= {source.uri for source in merged.values() if source.kind == "writer"}
     kept = [each for uri, each in merged.items() if owners[uri] == uri or uri in known_uris]
     return Sources(
         kept,

@@ -11,6 +11,7 @@ from ...core.remote import is_web
 from ...core.uris import local_path
 from ...store.base import Store
 from ...store.index import Index
+from ...store.pictures import WRITER
 from ...store.sources import Source
 from ...store.tags import part_tag
 from ..execution.extraction import Job
@@ -75,7 +76,7 @@ class Planner:
         """The folders that a listed one has absorbed, and the sources that may have moved to it."""
         deserted = [SourceReport(source, departed=True) for source in self._sources.absorbed]
         for source in self._sources.remembered if self._ledger.listed else ():
-            if source.id in reports or source in self._sources.absorbed:
+            if source.id in (*reports, WRITER) or source in self._sources.absorbed:
                 continue
             if problem := _why_missing(source):
                 deserted.append(

@@ -12,6 +12,7 @@ from uuid import uuid4
 from ...core.chunks import chunks
 from ...core.uris import embedded_row
 from ...store.index import Index
+from ...store.pictures import WRITER
 from ...store.records import Listing, Record
 from ...store.sources import Source
 from ...store.tiles import point_keys
@@ -74,7 +75,9 @@ class Updates:
     def work(self, listed: Collection[str]) -> Work:
         """Sort every image that changes by what it needs. The run syncs the `listed` sources."""
         work = Work(Spool(), Spool(), Spool(), Spool(), Counter())
-        for each in chain(self._of_listed_rows(), self._of_other_images()):
+        for each in chain(
+            self._of_listed_rows(), self._of_other_images(), self._of_writers_pictures()
+        ):
             if isinstance(each, Removal):
                 work.to_remove.append(each)
                 work.counts["removed"] += each.tiles
@@ -96,6 +99,7 @@ class Updates:
                 SELECT key FROM behind
                 UNION SELECT key FROM stored WHERE {self._not_yet_created:d} OR name = ''
             ) WHERE key NOT IN (SELECT key FROM pairs)
+                AND key NOT IN (SELECT key FROM stored WHERE source = '{WRITER}' AND name != '')
                 AND key NOT IN (SELECT key FROM old GROUP BY key HAVING min({_LEAVING}))"""
         )
         work.left_behind.extend(key for (key,) in unsupplied)
@@ -155,6 +159,21 @@ class Updates:
                 kind = "unchanged" if _says_the_same(before, after) else "updated"
                 update = Update(after, uri, None, before, kind, tiles[key])
                 yield Change(key, 0, update.pack()), update
+
+    def _of_writers_pictures(self) -> Iterator[tuple[Change, Update]]:
+        """No source lists these. Where a collection lacks one, it is read from the store."""
+        rows = self._ledger.query(
+            """SELECT key, location, ?1 | coalesce(todo, 0) FROM stored LEFT JOIN behind USING (key)
+            WHERE source = ?2 AND name != '' AND (?1 OR todo)""",
+            self._not_yet_created,
+            WRITER,
+        )
+        for chunk in chunks(rows):
+            records, tiles = self._fetch([key for key, _, _ in chunk])
+            for key, uri, todo in chunk:
+                if record := records.get(key):
+                    update = Update(record, uri, None, record, "updated", tiles[key], behind=True)
+                    yield Change(key, todo, update.pack()), update
 
     def _arrival(self, location: str) -> _Arrival:
         query = self._ledger.query
