@@ -19,9 +19,8 @@ from distributed import Client
 from lookalike.core.chunks import chunks
 from lookalike.core.progress import Progress
 from lookalike.pipeline import index_images
-from lookalike.pipeline.cluster import Cluster
+from lookalike.pipeline.cluster import Cluster, Workers
 from lookalike.pipeline.execution.extraction import Job
-from lookalike.pipeline.workers import Workers
 from lookalike.store import open_store
 from lookalike.store.catalog import Settings
 

@@ -14,7 +14,7 @@ from ..store.base import Store
 from ..store.catalog import Catalog
 from ..store.index import Index
 from ..store.opening import find_catalog, require_catalog
-from .cluster import Cluster
+from .cluster import Cluster, Workers
 from .planning.target import Request
 from .restoring import find_export, restore
 from .runs import recorded_run, scratch_errors
@@ -22,7 +22,6 @@ from .salvage import LostCatalogError, salvage
 from .sources import resolve_source
 from .summary import Summary
 from .sync import Sync
-from .workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -11,13 +11,12 @@ from ..store.base import Store
 from ..store.index import Index
 from ..store.opening import require_catalog
 from ..store.verification import Fault, find_faults, picture_faults
-from .cluster import Cluster
+from .cluster import Cluster, Workers
 from .planning.target import Request
 from .runs import recorded_run
 from .salvage import salvage
 from .summary import Summary
 from .sync import Sync
-from .workers import Workers
 
 
 @dataclass(frozen=True)

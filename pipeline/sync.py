@@ -11,6 +11,7 @@ from ..core.progress import Progress
 from ..store.base import Store
 from ..store.catalog import Catalog
 from ..store.index import Index
+from .cluster import Workers
 from .execution import generations
 from .execution.executor import Executor
 from .execution.fitting import outgrown
@@ -20,7 +21,6 @@ from .planning.planner import Planner
 from .planning.target import Request, Target, choose_target
 from .sources import Source
 from .summary import MOST_LISTED, IncompleteRunError, Summary
-from .workers import Workers
 
 log = logging.getLogger("lookalike")
 

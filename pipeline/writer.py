@@ -23,7 +23,7 @@ from ..store.index import Index
 from ..store.opening import find_catalog, require_catalog
 from ..store.pictures import WRITER, Pictures, picture_place, writer_uri
 from ..store.records import Listing, Record, first_key
-from .cluster import Cluster
+from .cluster import Cluster, Workers
 from .execution import generations
 from .execution.extraction import Job, extract
 from .execution.outcome import Outcome
@@ -33,7 +33,6 @@ from .sources import Source
 from .sources.python_values import stored_metadata
 from .summary import Summary
 from .sync import Sync
-from .workers import Workers
 
 Id = str | int
 Metadata = Mapping[str, Any]

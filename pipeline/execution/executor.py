@@ -20,13 +20,13 @@ from ...store.catalog import Catalog, CollectionInfo, Generation, record_collect
 from ...store.collection import Collection, Encoding
 from ...store.pictures import Pictures
 from ...store.tags import part_tag
+from ..cluster import Workers
 from ..planning.guards import too_many
 from ..planning.plan import Plan
 from ..planning.settled import Marks, read_marks, unsettle, write_marks
 from ..planning.spool import Spool
 from ..sources.rows import Failure
 from ..summary import IncompleteRunError, Summary
-from ..workers import Workers
 from . import generations
 from .catching_up import catch_up
 from .extraction import Job, extract

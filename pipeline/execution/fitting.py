@@ -19,8 +19,8 @@ from ...core.errors import SourceError
 from ...descriptors.base import Descriptor, FittedDescriptor
 from ...store.catalog import CollectionInfo, Settings
 from ...store.collection import SCALE_PREFIX, Encoding
+from ..cluster import Workers
 from ..planning.changes import Change
-from ..workers import Workers
 from .extraction import Job, Picture, Skipped, checked_vectors, pictures
 
 REFIT_UP_TO = 10_000

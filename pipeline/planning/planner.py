@@ -14,9 +14,9 @@ from ...store.index import Index
 from ...store.pictures import WRITER
 from ...store.sources import Source
 from ...store.tags import part_tag
+from ..cluster import Workers
 from ..execution.extraction import Job
 from ..sources.walking import find_root
-from ..workers import Workers
 from . import identity
 from .comparing import inspect
 from .guards import Verdict, is_empty, judge

@@ -8,11 +8,11 @@ from ...core.errors import MissingSourceError, SourceError
 from ...core.signed_urls import without_secrets
 from ...store.sources import EXAMPLES, Source
 from ...store.tags import part_tag
+from ..cluster import Workers
 from ..sources import lister_of
 from ..sources.found import suffix
 from ..sources.resolving import LIST_SUFFIXES
 from ..sources.rows import Failure, Part
-from ..workers import Workers
 from .comparing import Difference, KnownPart, ListingJob, compare, compare_on_worker
 from .ledger import Ledger
 from .loading import MOST_SELECTED, Loader

@@ -15,7 +15,7 @@ import pytest
 from distributed import Security
 
 from lookalike.pipeline.cluster import Cluster, ClusterError
-from lookalike.pipeline.processes import WorkerProcesses
+from lookalike.pipeline.cluster.processes import WorkerProcesses
 from support.command import wait_until
 from support.forks import Fork
 from support.pictures import labelled_folder, save_picture
@@ -89,8 +89,8 @@ SCRIPT = """
 import sys, threading
 from lookalike.core.progress import Progress
 from lookalike.pipeline import index_images
-from lookalike.pipeline.local_nodes import LocalScheduler
-from lookalike.pipeline.processes import WorkerProcesses
+from lookalike.pipeline.cluster.local_nodes import LocalScheduler
+from lookalike.pipeline.cluster.processes import WorkerProcesses
 
 def stop(*_, **__):
     print("stopped", flush=True)

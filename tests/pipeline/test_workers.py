@@ -26,12 +26,10 @@ from distributed.protocol.pickle import dumps
 
 from lookalike.core.errors import UsageError
 from lookalike.core.progress import Progress
-from lookalike.pipeline import checks, health
-from lookalike.pipeline.batches import Batches
-from lookalike.pipeline.cluster import Cluster, ClusterError
+from lookalike.pipeline.cluster import Cluster, ClusterError, Workers, checks, health
+from lookalike.pipeline.cluster.batches import Batches
+from lookalike.pipeline.cluster.tasks import Cost
 from lookalike.pipeline.execution.extraction import Job
-from lookalike.pipeline.tasks import Cost
-from lookalike.pipeline.workers import Workers
 from lookalike.store.catalog import Settings
 from support.command import wait_until
 
@@ -73,7 +71,7 @@ def shared_cluster(**options):
 
 @pytest.fixture(autouse=True)
 def _watch_often(monkeypatch):
-    monkeypatch.setattr("lookalike.pipeline.tasks._WATCH_SECONDS", 0.05)
+    monkeypatch.setattr("lookalike.pipeline.cluster.tasks._WATCH_SECONDS", 0.05)
 
 
 def test_batches_of_a_fixed_size():
@@ -182,7 +180,7 @@ def test_a_worker_that_joins_late_is_checked_before_it_works(fault, tmp_path, mo
             wait_until(lambda: seen.workers)
             if fault == "cannot read":
                 unfit = lambda *_: checks.Unfit(get_worker().address, None, {str(example): "no"})  # noqa: E731
-                monkeypatch.setattr("lookalike.pipeline.tasks.check_worker", unfit)
+                monkeypatch.setattr("lookalike.pipeline.cluster.tasks.check_worker", unfit)
             else:
                 (metadata := tmp_path / "lookalike-0.0.1.dist-info").mkdir()
                 (metadata / "METADATA").write_text("Name: lookalike\nVersion: 0.0.1\n")

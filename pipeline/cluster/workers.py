@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, Generic
 
-from ..core.chunks import chunks
-from ..core.progress import Progress
+from ...core.chunks import chunks
+from ...core.progress import Progress
+from ..execution.extraction import Job
 from .batches import Batches
-from .cluster import Cluster
-from .execution.extraction import Job
+from .connection import Cluster
 from .health import Health
 from .processes import WorkerProcesses
 from .tasks import Answer, Finished, Item, Task, Tasks

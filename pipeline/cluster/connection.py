@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..core.errors import LookalikeError, UsageError, require_range
-from ..core.threads import single_threaded_libraries
+from ...core.errors import LookalikeError, UsageError, require_range
+from ...core.threads import single_threaded_libraries
 from .processes import WorkerProcesses
 
 if TYPE_CHECKING:

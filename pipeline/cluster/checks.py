@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from ..core.errors import LookalikeError, ReadError
-from ..core.files import read_many
-from .cluster import ClusterError
-from .execution.extraction import Job, worker_store
+from ...core.errors import LookalikeError, ReadError
+from ...core.files import read_many
+from ..execution.extraction import Job, worker_store
+from .connection import ClusterError
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .cluster import ClusterError, retry_seconds, worker_wait_seconds
+from .connection import ClusterError, retry_seconds, worker_wait_seconds
 
 if TYPE_CHECKING:
     from distributed import Client

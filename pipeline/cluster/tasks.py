@@ -21,11 +21,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.pixels import Pixels
-from ..core.threads import single_threaded_libraries
+from ...core.pixels import Pixels
+from ...core.threads import single_threaded_libraries
+from ..execution.extraction import Job
 from .checks import Unfit, check_worker, refuse, with_version_check
-from .cluster import ClusterError
-from .execution.extraction import Job
+from .connection import ClusterError
 from .health import Health
 
 if TYPE_CHECKING:
