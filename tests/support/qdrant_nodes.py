@@ -15,13 +15,13 @@ BINARY = os.environ.get("LOOKALIKE_TEST_QDRANT_BINARY")
 class RealNode:
     """Has the `url`, `start` and `stop` of the stand-in. `settings` go into its configuration."""
 
-    def __init__(self, folder, joining=None, **settings):
+    def __init__(self, folder, joining, clustered, **settings):
         http, grpc, p2p = _free_ports(3)
         service = {"host": "127.0.0.1", "http_port": http, "grpc_port": grpc}
         settings |= {
             "telemetry_disabled": True,
             "service": settings.get("service", {}) | service,
-            "cluster": {"enabled": True, "p2p": {"port": p2p}},
+            "cluster": {"enabled": clustered, "p2p": {"port": p2p}},
         }
         folder.mkdir(parents=True)
         self._environment = os.environ | _variables("QDRANT", settings)
@@ -59,7 +59,8 @@ def real_cluster(folder, size=3, **settings):
     nodes = []
     with ExitStack() as stack:
         for number in range(size):
-            node = RealNode(folder / f"node-{number}", nodes[0] if nodes else None, **settings)
+            first = nodes[0] if nodes else None
+            node = RealNode(folder / f"node-{number}", first, size > 1, **settings)
             stack.callback(node.stop)
             wait_until(node.ready)
             nodes.append(node)
