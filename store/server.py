@@ -1,5 +1,7 @@
 """A Qdrant server or cluster, over REST."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -24,6 +26,12 @@ from .retries import WaitTimeoutError
 INDEXED_COLUMNS = 16
 """How many metadata columns get a payload index, on a server that can filter without one."""
 
+_MOST_DELETED = 0.25
+"""A graph with a larger share of deleted points is not searched. By default the server starts to
+rebuild one at 0.2, so only heavy removals get this far, and only until it has finished."""
+
+_GRAPH_CHECK_SECONDS = 2.0
+
 _METRICS = {"euclid": models.Distance.EUCLID, "manhattan": models.Distance.MANHATTAN}
 
 # The server stops reading at 32 MiB. A float takes up to 24 bytes of JSON.
@@ -40,6 +48,7 @@ class ServerStore(Store):
         # Workers start at random nodes, so that no one node has to parse all of their vectors.
         self._nodes = Nodes(address, shuffle=fence is not None)
         self.address, self.fence = self._nodes.address, fence
+        self._graph_checks: dict[str, tuple[float, bool]] = {}
 
     def collections(self) -> list[str]:
         return sorted(each.name for each in self._nodes(QdrantClient.get_collections).collections)
@@ -129,6 +138,8 @@ class ServerStore(Store):
         breadth: int | None = None,
         where: Filter | None = None,
     ) -> list[Points]:
+        if breadth and not self._graphs_are_sound(collection):
+            breadth = None
         request = partial(
             models.QueryRequest,
             using=using,
@@ -155,7 +166,7 @@ class ServerStore(Store):
         return {str(hit.value): hit.count for hit in facets.hits if hit.count}
 
     def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:
-        info = self._nodes(lambda client: client.get_collection(collection))
+        info = self._info(collection)
         present = {path: index.data_type.value for path, index in info.payload_schema.items()}
         wanted = _choose_indexes(present, schemas, info.config.strict_mode_config)
         for path, schema in present.items():
@@ -198,6 +209,21 @@ class ServerStore(Store):
         store = copy(self)
         store.fence = fence
         return store
+
+    def _info(self, collection: str) -> models.CollectionInfo:
+        return self._nodes(lambda client: client.get_collection(collection))
+
+    def _graphs_are_sound(self, collection: str) -> bool:
+        """A search does not pass through deleted points, so many of them cut a graph apart."""
+        checked, sound = self._graph_checks.get(collection, (-math.inf, True))
+        if time.monotonic() - checked > _GRAPH_CHECK_SECONDS:
+            info = self._info(collection)
+            spaces = info.config.params.vectors
+            live = (info.points_count or 0) * (len(spaces) if isinstance(spaces, dict) else 1)
+            # A graph's deleted points go on counting as indexed until it is rebuilt.
+            sound = live >= (1 - _MOST_DELETED) * (info.indexed_vectors_count or 0)
+            self._graph_checks[collection] = time.monotonic(), sound
+        return sound
 
     def _replicate_catalog_like(self, collections: Sequence[str]) -> None:
         """Every search reads the catalog, so it needs as many replicas as any index has."""

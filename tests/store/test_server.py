@@ -165,3 +165,14 @@ def test_at_the_limit_on_indexes_a_column_makes_way_for_a_key_of_our_own(stand_i
     impatient.index_fields("things", payload_schemas({name: ["text"] for name in "abc"}))
     impatient.index_fields("things", {"hash": "keyword"})
     assert stand_in.data.indexes["things"].keys() == {"label", "source", "hash", "metadata.a"}
+
+
+@pytest.mark.parametrize(("in_graphs", "exact"), [(0, False), (25, False), (40, True)])
+def test_a_graph_that_heavy_removals_have_cut_apart_is_not_searched(stand_in, in_graphs, exact):
+    vectors = dict.fromkeys("xy", np.ones((10, 1), np.float32))
+    with open_store(stand_in.url) as store:
+        store.create("things", 1, [Space(name, "euclid") for name in vectors], Layout())
+        store.upsert("things", [point_key(str(n)) for n in range(10)], vectors, [{}] * 10)
+        stand_in.data.vectors_in_graphs["things"] = in_graphs
+        store.nearest("things", "x", vectors["x"][:1], 5, 64)
+    assert stand_in.searches[0].params.exact == exact

@@ -43,6 +43,8 @@ class _Data:
     indexes: dict = field(default_factory=dict)
     strict_modes: dict = field(default_factory=dict)
     replication_factors: dict = field(default_factory=dict)
+    vectors_in_graphs: dict = field(default_factory=dict)
+    """As a test sets it. Nothing here builds a graph."""
     shards: dict = field(default_factory=dict)
     """For each shard, the numbers of the nodes that hold it."""
 
@@ -229,6 +231,7 @@ class StandIn:
         match method, route:
             case "GET", "":
                 info = to_jsonable_python(local.get_collection(name))
+                info["indexed_vectors_count"] = data.vectors_in_graphs.get(name, 0)
                 info["config"]["strict_mode_config"] = strict_mode or None
                 info["config"]["params"]["replication_factor"] = data.replication_factors[name]
                 schemas = {key: {"data_type": kind, "points": 0} for key, kind in indexes.items()}
