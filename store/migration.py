@@ -24,6 +24,7 @@ from .base import Payload, Store
 from .catalog import FORMAT, Catalog, catalog_name, last_run_name, record_collections
 from .collection import Collection, state_name
 from .documents import erase_arrays, read_arrays, read_document, write_arrays, write_document
+from .filters import payload_schemas
 from .records import Listing, Record, hash_vectors, image_of
 from .sources import EXAMPLES, Source
 
@@ -51,6 +52,8 @@ def migrate(store: Store, name: str) -> Catalog:
         catalog.counts[collection] = 1  # If it cannot be read, it goes on counting as damaged.
         with suppress(DamagedStoreError):
             catalog.counts[collection] = store.count(collection)
+            # Format 1 kept a column's payload index when it gained another kind of value.
+            store.index_fields(collection, payload_schemas(catalog.fields))
         if state := read_arrays(store, state_name(collection)):
             write_arrays(store, state_name(collection), state, live.documents)
     if max(catalog.counts.values()) >= _WORTH_SAYING:

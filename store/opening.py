@@ -3,7 +3,7 @@
 import re
 from contextlib import ExitStack
 
-from ..core.errors import DamagedStoreError, NoIndexError
+from ..core.errors import DamagedStoreError, NoIndexError, StoreError
 from .base import Store
 from .catalog import (
     FORMAT,
@@ -38,7 +38,13 @@ def find_catalog(store: Store, name: str, leased: bool = False) -> Catalog | Non
 
     with ExitStack() as stack:
         if not leased:
-            stack.enter_context(store.lease(name))
+            try:
+                stack.enter_context(store.lease(name))
+            except StoreError as error:
+                raise StoreError(
+                    f"The index {name!r} has format {document['format']}, and must be opened once "
+                    f"with the right to write, to migrate it. {error}"
+                ) from error
         return migrate(store, name)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from lookalike.core.errors import StoreError
 from lookalike.core.spaces import Space
 from lookalike.pipeline import check_index
 from lookalike.store import open_store
@@ -53,7 +54,8 @@ def test_an_embedded_store_opens_whole_without_its_images(old):
     assert not check_index(old.store).faults
 
 
-def test_so_does_one_on_a_server(old, stand_in):
+@pytest.fixture
+def old_server(old, stand_in):
     with open_store(old.store) as here, open_store(stand_in.url) as there:
         for name in here.collections():
             config = json.loads(
@@ -64,7 +66,26 @@ def test_so_does_one_on_a_server(old, stand_in):
             first = pages[spaces[0].name]
             there.create(name, first.vectors.shape[1], spaces, Layout())
             there.upsert(name, first.keys, {s: p.vectors for s, p in pages.items()}, first.payloads)
-    assert_answers_as_before(stand_in.url)
+    return stand_in
+
+
+def test_so_does_one_on_a_server(old_server):
+    assert_answers_as_before(old_server.url)
+
+
+def test_a_payload_index_of_the_wrong_type_is_replaced(old_server):
+    for name, indexes in old_server.data.indexes.items():
+        if name.startswith("lookalike.images."):
+            indexes["label"] = "integer"
+    collections = Place(old_server.url).info()["descriptors"].values()
+    assert {old_server.data.indexes[each["name"]]["label"] for each in collections} == {"keyword"}
+
+
+def test_a_read_only_key_is_told_why_it_cannot_open_one(old_server, monkeypatch):
+    old_server.read_only_key = "reading"
+    monkeypatch.setenv("QDRANT_API_KEY", "reading")
+    with pytest.raises(StoreError, match="format 1, and must be opened once with the right"):
+        Place(old_server.url).info()
 
 
 def test_so_does_an_export(place):
