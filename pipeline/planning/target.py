@@ -151,8 +151,9 @@ def _require_same_settings(stored: Settings, wanted: Settings) -> None:
     old, new = (vars(each.layout) | vars(each) | {"layout": None} for each in (stored, wanted))
     for name in old:
         if old[name] != new[name]:
+            built = "left unset" if old[name] is None else old[name]
             raise UsageError(
-                f"The index was built with {_option(name)} {old[name]}, not {new[name]}. Add "
+                f"The index was built with {_option(name)} {built}, not {new[name]}. Add "
                 "--rebuild to build it again, or choose another --name."
             )
 
