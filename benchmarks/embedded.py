@@ -1,0 +1,76 @@
+"""What the embedded store costs a searcher that shares it, on 100,000 rows of short vectors."""
+
+import statistics
+import subprocess
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lookalike.search import Searcher
+
+from .timing import LOOKALIKE, lookalike, spelt, timed, times
+
+ROWS = 100_000
+DESCRIPTOR = ["--descriptors", "column:name=v"]
+
+
+def _table(inputs, rows, columns):
+    """Each value of a column is in 0.1% of the rows."""
+    random = np.random.default_rng(0)
+    vectors = pa.FixedSizeListArray.from_arrays(random.random(rows * 4, np.float32), 4)
+    table = {"id": [f"row{number}" for number in range(rows)], "v": vectors}
+    table |= {f"c{number}": random.integers(0, 1000, rows) for number in range(columns)}
+    inputs.work.mkdir(parents=True, exist_ok=True)
+    path = inputs.work / f"rows-{rows}-{columns}.parquet"
+    pq.write_table(pa.table(table), path)
+    return path
+
+
+def _search_seconds(searcher, where=None):
+    return timed(lambda: searcher.search("row0", where=where))[0]
+
+
+def columns(inputs):
+    """Indexing 51,000 rows, which is enough for a graph and for filter indexes."""
+    yield "Metadata columns", "CPU time", "Of none"
+    runs = {
+        count: lookalike(
+            "index", _table(inputs, 51_000, count), *DESCRIPTOR, "--store", inputs.fresh()
+        )
+        for count in (0, 100)
+    }
+    for count, run in runs.items():
+        yield count, spelt(run.cpu_seconds), times(run.cpu_seconds / runs[0].cpu_seconds)
+
+
+def sharing(inputs):
+    """One open `Searcher`, while other processes use the store."""
+    yield "One search", "Time"
+    store = inputs.fresh()
+    lookalike("index", _table(inputs, ROWS, 1), *DESCRIPTOR, "--store", store)
+    with Searcher(store) as searcher:
+        yield "The first, which opens the collections", spelt(_search_seconds(searcher))
+        lookalike("info", "--store", store)
+        yield "After another process has read", spelt(_search_seconds(searcher))
+
+        first, deadline = _search_seconds(searcher, "c0=7"), time.monotonic() + 5
+        while time.monotonic() < deadline:
+            _search_seconds(searcher, "c0=7")
+        later = statistics.median(_search_seconds(searcher, "c0=7") for _ in range(50))
+        yield "The first with a 0.1% filter on a new key", spelt(first)
+        yield "The same, five seconds later", spelt(later)
+
+        seconds = []
+        with subprocess.Popen(
+            [LOOKALIKE, "reindex", "--rebuild", "--store", store], stdout=subprocess.DEVNULL
+        ) as run:
+            while run.poll() is None:
+                seconds.append(_search_seconds(searcher))
+                time.sleep(0.05)
+        yield "During a rebuild and its graph, median", spelt(statistics.median(seconds))
+        yield "The same, slowest", spelt(max(seconds))
+
+
+PARTS = [columns, sharing]
