@@ -7,8 +7,10 @@ from typing import Literal
 from uuid import NAMESPACE_URL
 
 Scalar = str | int | float | bool
+Value = Scalar | list[Scalar]
+"""What a metadata key holds. A filter matches a list if it matches any element."""
 FieldKind = Literal["text", "integer", "number", "boolean", "date"]
-"""The type of a metadata key. A date is stored as RFC 3339 text in UTC."""
+"""The type of a metadata key, or of its elements. A date is stored as RFC 3339 text in UTC."""
 
 Region = tuple[int, int, int, int]
 """Left, top, width and height, in pixels of the upright picture at full size."""
@@ -41,8 +43,15 @@ class Entry:
     """The table row's own id, or else the URI. A tile's ends in `#xywh=` and its region."""
     uri: str
     label: str | None = None
-    metadata: Mapping[str, Scalar] = field(default_factory=dict, hash=False)
+    metadata: Mapping[str, Value] = field(default_factory=dict, hash=False)
     region: Region | None = None
     """Where a tile lies in its image."""
     stamp: str = field(default="", repr=False)
     """Changes when the image's content does."""
+    more_labels: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    """Those after `label`, if its table gives it several."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """All its labels."""
+        return () if self.label is None else (self.label, *self.more_labels)

@@ -1,6 +1,7 @@
-"""Fetching the bytes behind a URI: a local file, an fsspec URL, or a row of a Parquet shard."""
+"""Fetching the bytes behind a URI: a file, a URL, a row of a shard or a member of an archive."""
 
 import math
+import operator
 import os
 import posixpath
 import stat
@@ -12,11 +13,20 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from .archives import read_members, require_small
 from .deadlines import DEADLINE, ahead, attempt, read_deadline, within
 from .errors import ReadError
 from .mounts import network_mounts
 from .remote import fetch, filesystem, remote_stamp
-from .uris import EmbeddedRow, canonical_uri, embedded_row, local_path
+from .uris import (
+    EmbeddedRow,
+    Member,
+    archive_member,
+    canonical_uri,
+    container_of,
+    embedded_row,
+    local_path,
+)
 
 MAX_BYTES = 2_000_000_000
 _HEADER_FIRST = 64_000_000
@@ -33,7 +43,7 @@ class NotAFileError(ReadError):
 
 def read_bytes(uri: str) -> bytes:
     """Read one image's bytes."""
-    if local_path(uri) is None or embedded_row(uri) or uri.startswith("~"):
+    if local_path(uri) is None or container_of(uri) or uri.startswith("~"):
         outcome = next(read_many([canonical_uri(uri)], read_deadline()))
     else:
         outcome = attempt(partial(_read_file, uri, DEADLINE))
@@ -49,14 +59,20 @@ def read_many(uris: Iterable[str], deadline: float) -> Iterator[bytes | ReadErro
     """
     mounts = network_mounts()
 
-    def route(uri: str) -> tuple[bool, bool]:
+    def route(uri: str) -> tuple[bool, type]:
         path = local_path(uri)
-        return path is None or path.startswith(mounts), embedded_row(uri) is not None
+        return path is None or path.startswith(mounts), type(
+            embedded_row(uri) or archive_member(uri)
+        )
 
     read = partial(_read_file, deadline=deadline)
-    for (far, embedded), run in groupby(uris, route):
-        if embedded:
-            yield from _read_embedded(filter(None, map(embedded_row, run)), far, deadline)
+    for (far, kind), run in groupby(uris, route):
+        if kind is EmbeddedRow:
+            rows = groupby(filter(None, map(embedded_row, run)), attrgetter("shard", "column"))
+            yield from _read_runs(_read_rows, [list(each) for _, each in rows], far, deadline)
+        elif kind is Member:
+            members = groupby(filter(None, map(archive_member, run)), attrgetter("archive"))
+            yield from _read_runs(_read_members, [list(each) for _, each in members], far, deadline)
         elif far:
             yield from ahead(read, run, deadline)
         else:
@@ -102,7 +118,7 @@ def _read_file(uri: str, deadline: float) -> bytes:
     if (path := local_path(uri)) is not None:
         return _read_local(path)
     data = fetch(uri, MAX_BYTES + 1, deadline)
-    _require_small(len(data))
+    require_small(len(data), MAX_BYTES)
     return data
 
 
@@ -114,7 +130,7 @@ def _read_local(path: str, size: int | None = None) -> bytes:
             is_folder = stat.S_ISDIR(status.st_mode)
             raise NotAFileError("a folder, not a file" if is_folder else "not a regular file")
         size = status.st_size if size is None else size
-        _require_small(size)
+        require_small(size, MAX_BYTES)
         if size > _HEADER_FIRST:
             from .decoding import check_header  # That package reads its files through this module.
 
@@ -129,38 +145,44 @@ def _read_local(path: str, size: int | None = None) -> bytes:
         os.close(descriptor)
 
 
-def _require_small(size: int) -> None:
-    if size > MAX_BYTES:
-        raise ReadError(f"the file is over the limit of {MAX_BYTES:,} bytes")
-
-
-def _read_embedded(
-    rows: Iterable[EmbeddedRow], far: bool, deadline: float
+def _read_runs(
+    reader: Callable[..., Iterator[bytes | ReadError]],
+    runs: list[list[Any]],
+    far: bool,
+    deadline: float,
 ) -> Iterator[bytes | ReadError]:
-    runs = [list(run) for _, run in groupby(rows, attrgetter("shard", "column"))]
+    """Read runs of images, each of which lies in one shard or archive."""
+    read = partial(reader, far=far, deadline=deadline)
     if far and len(runs) > 2:
         # Small shards are read side by side. The outer two may go on in other tasks.
         first, *inner, last = runs
-        yield from _read_rows(first, far, deadline)
-        contents = ahead(lambda run: list(_read_rows(run, far, deadline)), inner, math.inf)
+        yield from read(first)
+        contents = ahead(lambda run: list(read(run)), inner, math.inf)
         for run, content in zip(inner, contents, strict=True):
             yield from [content] * len(run) if isinstance(content, ReadError) else content
         runs = [last]
     for run in runs:
-        yield from _read_rows(run, far, deadline)
+        yield from read(run)
+
+
+def _read_members(members: list[Member], far: bool, deadline: float) -> Iterator[bytes | ReadError]:
+    call: Callable[..., Any] = partial(within, deadline) if far else operator.call
+    stamp = attempt(partial(call, partial(file_stamp, members[0].archive)))
+    if isinstance(stamp, ReadError):
+        return iter([stamp] * len(members))
+    return read_members(members, stamp, MAX_BYTES, call)
 
 
 def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[bytes | ReadError]:
     """Read rows of one column, going on from where this thread's last task left off."""
-    from .shards import Cursor
+    from .shards import Cursor, open_cursor
 
-    def call(function: Callable[[], Any]) -> Any:
-        return within(deadline, function) if far else function()
+    call: Callable[..., Any] = partial(within, deadline) if far else operator.call
 
     def cursor_at_hand() -> Cursor:
         name = shard, column, call(partial(file_stamp, shard))
         if getattr(_this_thread, "name", None) != name:
-            _this_thread.cursor = call(partial(Cursor, shard, column))
+            _this_thread.cursor = call(partial(open_cursor, shard, column))
             _this_thread.name = name
         return _this_thread.cursor
 

@@ -1,10 +1,12 @@
 """Files behind fsspec, which is imported when the first is asked for."""
 
 import io
+import os
+import stat
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 from .deadlines import read_deadline, within
 from .errors import ReadError
@@ -14,6 +16,7 @@ _MODIFIED_KEYS = ("etag", "lastmodified", "last_modified", "last-modified", "mti
 _S3_CONNECTIONS = 128
 """Botocore's ten would hold back the reads that a process has under way."""
 _SMALL_FILE = 1 << 20
+_READ_AHEAD = 1 << 20
 
 
 def filesystem(url: str) -> tuple[Any, str]:
@@ -78,6 +81,15 @@ def open_remote(url: str) -> io.RawIOBase | io.BytesIO:
     if size is None or size <= _SMALL_FILE or (is_web(url) and not _serves_ranges(url, deadline)):
         return io.BytesIO(within(deadline, partial(fetch, url, size or sys.maxsize, deadline)))
     return _Ranges(partial(files.cat_file, path), size, deadline)
+
+
+def open_file(uri: str, read_ahead: int = _READ_AHEAD) -> BinaryIO:
+    """Open a local or remote file for many small reads. A request fetches `read_ahead` bytes."""
+    if (path := local_path(uri)) is None:
+        return io.BufferedReader(open_remote(uri), read_ahead)
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ReadError("not a regular file")
+    return open(path, "rb")
 
 
 def remote_stamp(details: Mapping[str, Any]) -> str:

@@ -1,7 +1,8 @@
-"""Opening Parquet shards, and reading embedded images from them in bounded memory."""
+"""Opening Parquet and Arrow shards, and reading embedded images from them in bounded memory."""
 
 import os
 import stat
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import partial
@@ -13,11 +14,14 @@ import pyarrow.parquet as pq
 
 from .deadlines import attempt
 from .errors import MissingFileError, ReadError
-from .remote import open_remote
+from .remote import is_web, open_file, open_remote
 from .uris import local_path
 
 _BUFFER_SIZE = 1 << 20
 _BATCH_ROWS = 16
+_ARROW_FILE = b"ARROW1"
+_ARROW_SUFFIXES = (".arrow", ".feather")
+_NOT_ARROW = "not an Arrow file, or one that is damaged or half written"
 
 
 def open_shard(uri: str) -> pq.ParquetFile:
@@ -45,6 +49,33 @@ def shard_schema(uri: str) -> pa.Schema:
     return schema
 
 
+def is_arrow(uri: str) -> bool:
+    """Whether a shard is named as an Arrow file. Any other is taken for Parquet."""
+    return (uri.partition("?")[0] if is_web(uri) else uri).lower().endswith(_ARROW_SUFFIXES)
+
+
+def arrow_batches(uri: str) -> Iterator[pa.RecordBatch]:
+    """Yield the batches of an Arrow stream or file, after an empty one that gives the schema.
+
+    A local file is mapped, so passing over a batch reads none of its images.
+    """
+    path = local_path(uri)
+    with open_file(uri) as file:
+        is_file = file.read(len(_ARROW_FILE)) == _ARROW_FILE
+        file.seek(0)
+        source = file if path is None else pa.memory_map(os.fsencode(path))
+        try:
+            if is_file:
+                reader = pa.ipc.open_file(source)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                batches = reader = pa.ipc.open_stream(source)
+            yield pa.RecordBatch.from_pylist([], reader.schema)
+            yield from batches
+        except (pa.ArrowException, OSError) as error:
+            raise ReadError(_NOT_ARROW) from error
+
+
 def _open(uri: str) -> Any:
     if (path := local_path(uri)) is None:
         return open_remote(uri)
@@ -53,8 +84,33 @@ def _open(uri: str) -> Any:
     return pa.OSFile(os.fsencode(path))
 
 
-class Cursor:
+class Cursor(ABC):
     """A place in one column of a shard. Moving forward continues the read; moving back restarts."""
+
+    _batches: Iterator[pa.RecordBatch] = iter(())
+    _rows = range(0)
+    _values: Any = None
+
+    def holds(self, row: int) -> bool:
+        """Whether a row is in memory."""
+        return row in self._rows
+
+    @abstractmethod
+    def step_towards(self, row: int) -> None:
+        """Read the next few rows on the way to this one."""
+
+    def value(self, row: int) -> Any:
+        """Return a row that is in memory."""
+        return self._values[row - self._rows.start].as_py()
+
+
+def open_cursor(shard: str, column: str) -> Cursor:
+    """Get ready to read a column of embedded images."""
+    return (ArrowCursor if is_arrow(shard) else ParquetCursor)(shard, column)
+
+
+class ParquetCursor(Cursor):
+    """It starts at the row group that holds the row."""
 
     def __init__(self, shard: str, column: str) -> None:
         self._file = open_shard(shard)
@@ -65,16 +121,8 @@ class Cursor:
         sizes = (metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
         self._group_starts = list(accumulate(sizes, initial=0))
         self._group = -1
-        self._batches: Iterator[pa.RecordBatch] = iter(())
-        self._rows = range(0)
-        self._values: Any = None
-
-    def holds(self, row: int) -> bool:
-        """Whether a row is in memory."""
-        return row in self._rows
 
     def step_towards(self, row: int) -> None:
-        """Read the next few rows on the way to this one."""
         if row >= self._group_starts[-1]:
             raise MissingFileError("the shard has no such row")
         group = bisect_right(self._group_starts, row) - 1
@@ -87,6 +135,21 @@ class Cursor:
         self._values = next(self._batches).column(0)
         self._rows = range(start, start + len(self._values))
 
-    def value(self, row: int) -> Any:
-        """Return a row that is in memory."""
-        return self._values[row - self._rows.start].as_py()
+
+class ArrowCursor(Cursor):
+    """It starts at the first batch, since a stream has no table of contents."""
+
+    def __init__(self, shard: str, column: str) -> None:
+        self._shard, self._column = shard, column
+        self._batches = arrow_batches(shard)
+
+    def step_towards(self, row: int) -> None:
+        start = self._rows.stop
+        if row < start:
+            self._batches, start = arrow_batches(self._shard), 0
+        if (batch := next(self._batches, None)) is None:
+            raise MissingFileError("the shard has no such row")
+        if self._column not in batch.schema.names:
+            raise ReadError(f"the shard has no column {self._column!r}")
+        self._values = batch.column(self._column)
+        self._rows = range(start, start + len(batch))

@@ -1,6 +1,7 @@
-"""The one name under which each file, or image embedded in a shard, is stored."""
+"""The one name under which each file, or image inside a shard or an archive, is stored."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +15,14 @@ _FILE_URL = re.compile(r"file:(?://(?:localhost)?(?=/)|(?=/[^/]))", re.IGNORECAS
 # A secret key may hold a slash, so only a port number tells `host:80/logo@2x.png` from one.
 _PASSWORD = re.compile(r"://[^/?#:[]*:(?!:|\d+/)[^?#]*@|https?://[^/?#]*@", re.IGNORECASE)
 _ROW = re.compile(r"(.+)#column=([^&#/]*)&row=([0-9]{1,18})", re.DOTALL)
+_MEMBER = re.compile(r"(.+)#member=([^&#]+)(?:&offset=([0-9]{1,18}))?", re.DOTALL)
+_RESERVED = re.compile(r"[%#&?\x00-\x1f]")
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
 _SCHEME_ALIASES = {"s3a": "s3", "gcs": "gs"}
 
 
 class EmbeddedRow(NamedTuple):
-    """Where an image lies in a Parquet shard. Rows count from 0."""
+    """Where an image lies in a Parquet or Arrow shard. Rows count from 0."""
 
     shard: str
     column: str
@@ -37,6 +40,40 @@ def embedded_row(uri: str) -> EmbeddedRow | None:
     return EmbeddedRow(match[1], unquote(match[2]), int(match[3])) if match else None
 
 
+class Member(NamedTuple):
+    """Where an image lies in an archive. With the `offset` of its bytes, a tar needs no search."""
+
+    archive: str
+    name: str
+    offset: int | None = None
+
+    @property
+    def uri(self) -> str:
+        """`ARCHIVE#member=NAME`, and for a tar `&offset=N`.
+
+        >>> Member("a.zip", "cats/1.jpg").uri, Member("a.tar", "../R&D.jpg", 512).uri
+        ('a.zip#member=cats/1.jpg', 'a.tar#member=..%2FR%26D.jpg&offset=512')
+        """
+        name = _RESERVED.sub(lambda match: quote(match[0]), self.name)
+        if name.startswith(("/", "..")) or posixpath.normpath(name) != name:
+            name = name.replace("/", "%2F")  # Tidying the URI as a path must not change it.
+        offset = "" if self.offset is None else f"&offset={self.offset}"
+        return f"{self.archive}#member={name}{offset}"
+
+
+def archive_member(uri: str) -> Member | None:
+    """Take apart the URI of an archive's member. Any other URI gives None."""
+    if match := "#member=" in uri and _MEMBER.fullmatch(uri):
+        return Member(match[1], unquote(match[2]), int(match[3]) if match[3] else None)
+    return None
+
+
+def container_of(uri: str) -> str | None:
+    """Return the shard or archive that holds an image, or None if the URI names a whole file."""
+    inside = embedded_row(uri) or archive_member(uri)
+    return inside[0] if inside else None
+
+
 def canonical_uri(path_or_url: str | os.PathLike[str]) -> str:
     """Return a local file's absolute real path, or else the fsspec URL."""
     text = os.fsdecode(path_or_url)
@@ -44,6 +81,8 @@ def canonical_uri(path_or_url: str | os.PathLike[str]) -> str:
         raise UsageError("A path cannot hold a NUL character.")
     if (row := embedded_row(text)) and not os.path.lexists(text):
         return row._replace(shard=canonical_uri(row.shard)).uri
+    if (member := archive_member(text)) and not os.path.lexists(text):
+        return member._replace(archive=canonical_uri(member.archive)).uri
     if (path := local_path(text)) is not None:
         if path.startswith("~") and not os.path.lexists(path):
             path = os.path.expanduser(path)
@@ -62,7 +101,7 @@ def local_uri(real_path: str) -> str:
     """Name a real path: as itself, unless it is not valid UTF-8 or looks like an embedded image."""
     if real_path.isascii() and "#" not in real_path:
         return real_path
-    is_odd = _UNDECODABLE.search(real_path) or embedded_row(real_path)
+    is_odd = _UNDECODABLE.search(real_path) or container_of(real_path)
     return Path(real_path).as_uri() if is_odd else real_path
 
 

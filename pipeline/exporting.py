@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core.arrays import Floats
+from ..core.entries import Value
 from ..core.errors import DamagedStoreError, LookalikeError, UsageError
 from ..core.files import content_hash
 from ..core.remote import any_filesystem
@@ -98,8 +99,11 @@ def _schema(index: Index) -> "pa.Schema":
         ("integer", "number"): pa.float64(),
         ("boolean",): pa.bool_(),
     }
-    fields = index.catalog.fields.items()
-    metadata = [(key, types.get(tuple(kinds), pa.string())) for key, kinds in fields]
+    lists = _keys_with_lists(index)
+    metadata = []
+    for key, kinds in index.catalog.fields.items():
+        type_ = types.get(tuple(kinds), pa.string())
+        metadata.append((key, pa.list_(type_) if key in lists else type_))
     collections = [index.collection(spec) for spec in index.descriptors]
     catalog = replace(index.catalog, pending=None, retired={}, store="")
     states = {each.spec: encode_arrays(each.state) for each in collections}
@@ -119,6 +123,26 @@ def _schema(index: Index) -> "pa.Schema":
     )
 
 
+def _keys_with_lists(index: Index) -> set[str]:
+    """The catalog has only the kinds of a key's elements, which is all that a filter needs."""
+    keys: set[str] = set()
+    for page in index.records.pages() if index.catalog.fields.keys() - {"folder"} else ():
+        for record in page.values():
+            if any("[" in listing.metadata for listing in record.listings):
+                keys.update(k for k, value in record.metadata.items() if isinstance(value, list))
+    return keys
+
+
+def _fitted(value: Value, type_: "pa.DataType") -> Any:
+    """Fit a value to its column, since sources may disagree on the kind of a key."""
+    import pyarrow as pa
+
+    if isinstance(type_, pa.ListType):
+        elements = value if isinstance(value, list) else [value]
+        return [_fitted(each, type_.value_type) for each in elements]
+    return str(value) if type_ == pa.string() else value
+
+
 def catalog_checksum(metadata: Mapping[bytes, bytes]) -> bytes:
     """Parquet has checksums for its pages, but none for a file's metadata."""
     return content_hash(metadata[CATALOG_KEY] + metadata[STATE_KEY]).encode()
@@ -127,9 +151,8 @@ def catalog_checksum(metadata: Mapping[bytes, bytes]) -> bytes:
 def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
     import pyarrow as pa
 
-    texts = set()
-    if "metadata" in schema.names:
-        texts = {field.name for field in schema.field("metadata").type if field.type == pa.string()}
+    fields = schema.field("metadata").type if "metadata" in schema.names else ()
+    types = {field.name: field.type for field in fields}
     for keys, payloads, records, vectors in _pages(index):
         entries = list(map(index.entry, keys, records, map(region_of, payloads)))
         columns: dict[str, Any] = {
@@ -140,7 +163,11 @@ def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
         columns["record"] = list(map(json.dumps, records))
         columns["picture"] = list(map(partial(_picture, index), keys, payloads, records))
         columns["metadata"] = [
-            {key: str(value) if key in texts else value for key, value in entry.metadata.items()}
+            {
+                key: _fitted(value, types[key])
+                for key, value in entry.metadata.items()
+                if key in types
+            }
             for entry in entries
         ]
         for spec, matrix in zip(index.descriptors, vectors, strict=True):

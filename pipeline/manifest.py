@@ -22,7 +22,7 @@ _DRAFT = re.compile(r"\.manifest-\d{5,}\.partial")
 def write_manifest(
     source: Source | str | os.PathLike[str], out: str | os.PathLike[str], shard_size: int = 10_000
 ) -> tuple[int, int]:
-    """Write the `uri`, `label` and `folder` of each image. Return the counts of images and shards.
+    """Write the `uri`, `label`, `folder` and `split` of each image. Count the images and shards.
 
     The shards are written under hidden names, and replace an earlier manifest's only when all are
     whole.
@@ -89,12 +89,18 @@ def _write_shard(files: Any, path: str, rows: list[Row]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    columns = {
+    columns: dict[str, list[Any]] = {
         "uri": [row.uri for row in rows],
         "label": [row.label for row in rows],
-        "folder": [row.metadata["folder"] for row in rows],
+        "folder": [str(row.metadata["folder"]) for row in rows],
     }
-    schema = pa.schema([(name, pa.string()) for name in columns], {_MARK: b"1"})
+    if any("split" in row.metadata for row in rows):
+        columns["split"] = [str(row.metadata.get("split", "")) or None for row in rows]
+    types = dict.fromkeys(columns, pa.string())
+    if any(row.more_labels for row in rows):
+        columns["label"] = [[row.label, *row.more_labels] if row.label else [] for row in rows]
+        types["label"] = pa.list_(pa.string())
+    schema = pa.schema(types, {_MARK: b"1"})
     with files.open(path, "wb") as file:
         pq.write_table(pa.table(columns, schema), file)
 

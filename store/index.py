@@ -155,7 +155,8 @@ class Index:
         name, metadata = record.id or uri or key, record.metadata
         if region:
             metadata["image"], name = name, f"{name}#xywh={','.join(map(str, region))}"
-        return Entry(key, name, uri, record.label, metadata, region, record.stamp)
+        label, more = record.label, tuple(record.labels[1:])
+        return Entry(key, name, uri, label, metadata, region, record.stamp, more_labels=more)
 
     def find(self, reference: str | os.PathLike[str]) -> Entry | None:
         """Find an entry by its id or key, or by any spelling of its file's path."""

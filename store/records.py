@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from ..core.arrays import Floats
 from ..core.decoding import picture_info
-from ..core.entries import Region, Scalar, point_key
+from ..core.entries import Region, Value, point_key
 from ..core.errors import DamagedStoreError
 from ..core.files import content_hash
 from . import tags
@@ -30,7 +30,8 @@ class Listing(NamedTuple):
     """Changes whenever the bytes may have."""
     size: int | None
     """In bytes, if that is known without reading them."""
-    label: str | None
+    label: str | list[str] | None
+    """A list only if there are several."""
     metadata: str
     """As JSON, which is parsed only for a hit or a point."""
     vectors: str | None
@@ -77,12 +78,18 @@ class Record(NamedTuple):
         return next((each.id for each in self.listings if each.id), None)
 
     @property
-    def label(self) -> str | None:
-        """The first label that a source gives it."""
-        return next((each.label for each in self.listings if each.label), None)
+    def labels(self) -> list[str]:
+        """The labels of the first source that gives it any."""
+        found = next((each.label for each in self.listings if each.label), [])
+        return [found] if isinstance(found, str) else found
 
     @property
-    def metadata(self) -> dict[str, Scalar]:
+    def label(self) -> str | None:
+        """The first of its labels."""
+        return next(iter(self.labels), None)
+
+    @property
+    def metadata(self) -> dict[str, Value]:
         """What all its sources say. Where they differ, the first has its way."""
         merged = json.loads(self.listings[-1].metadata)
         for listing in self.listings[-2::-1]:
@@ -101,7 +108,7 @@ class Record(NamedTuple):
         sources = list(dict.fromkeys(each.source for each in self.listings))
         return {
             "source": sources if sources[1:] else sources[0],
-            "label": self.label,
+            "label": self.labels if self.labels[1:] else self.label,
             "metadata": self.metadata,
             "stamp": self.stamp,
             "details": self.details,
@@ -219,7 +226,7 @@ class Records(NamedTuple):
             self.store.delete(self.aliases, stale)
 
 
-def _filterable(record: Record) -> list[tuple[str, str | None, str, str | None]]:
+def _filterable(record: Record) -> list[tuple[object, ...]]:
     return [(each.source, each.label, each.metadata, each.vectors) for each in record.listings]
 
 

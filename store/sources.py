@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from ..core.uris import embedded_row, local_path, local_uri
+from ..core.uris import container_of, local_path, local_uri
 
 EXAMPLES = 8
 """How many of a source's images the catalog names."""
@@ -54,7 +54,7 @@ class Source:
         base = self._base
         if base and uri.startswith(base):
             rest = uri[len(base) :]
-            if rest[:1] in ("", "/") or rest.startswith("#column="):
+            if rest[:1] in ("", "/") or rest.startswith(("#column=", "#member=")):
                 return "." + rest
         if self._parent and uri.startswith("/" if relative else self._parent):
             folder, name = posixpath.split(uri)
@@ -78,7 +78,7 @@ class Source:
         uri = posixpath.normpath(f"{new_store}/{posixpath.relpath(self.uri, old_store)}")
         moved = replace(self, uri=uri)
         nearby = [moved.uri_of(place) for place in self.examples if place.startswith(".")]
-        files = [row.shard if (row := embedded_row(each)) else each for each in nearby]
+        files = [container_of(each) or each for each in nearby]
         if self.kind == "table" and not files:
             files = [_GLOB.sub("", uri)]
         return moved if local_uri(uri) == uri and any(map(os.path.exists, files)) else self

@@ -54,6 +54,7 @@ class Difference:
     """After the part's last page: the index's fingerprints that no row had."""
     failures: list[Failure] = field(default_factory=list)
     unlisted: list[Failure] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     self_contained: bool = True
     fields: dict[str, FieldKind] = field(default_factory=dict)
     vector_sizes: dict[str, int] = field(default_factory=dict)
@@ -146,6 +147,7 @@ def _difference(job: ListingJob, page: Page, unseen: set[int], hashing: bool) ->
         listed,
         failures=page.failures,
         unlisted=page.unlisted,
+        warnings=page.warnings,
         self_contained=page.self_contained or not job.reads_images,
         fields=page.fields,
         vector_sizes={column: len(vector) for column, vector in (first.vectors or {}).items()},
@@ -162,7 +164,7 @@ def _listing(source: Source, part: str, row: Row) -> Listing:
         row.id,
         row.stamp,
         row.size,
-        row.label,
+        [row.label, *row.more_labels] if row.label and row.more_labels else row.label,
         json.dumps(row.metadata),
         hash_vectors(row.vectors.values()) if row.vectors else None,
         fingerprint=0,

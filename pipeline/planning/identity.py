@@ -12,7 +12,7 @@ from ...core.deadlines import attempt, read_deadline, within
 from ...core.errors import MissingFileError
 from ...core.files import file_stamp
 from ...core.remote import is_web
-from ...core.uris import embedded_row, local_path
+from ...core.uris import container_of, local_path
 from ...store import tags
 from ..sources.found import UNKNOWN_STAMP
 from ..sources.rows import Failure
@@ -229,7 +229,7 @@ def _mark_vacated(ledger: Ledger, doubtful: Collection[str]) -> None:
         AND content IN (SELECT content FROM listed)"""
     ).fetchall()
     is_gone = lru_cache(maxsize=1024)(_is_gone)
-    files = ((at, row.shard if (row := embedded_row(at)) else at) for (at,) in unsure)
+    files = ((at, container_of(at) or at) for (at,) in unsure)
     gone = [(at,) for at, file in files if "#id=" not in at and is_gone(file)]
     ledger.each("UPDATE old SET vacated = 1 WHERE location = ?", gone)
 

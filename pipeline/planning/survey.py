@@ -9,10 +9,10 @@ from ...core.signed_urls import without_secrets
 from ...store.sources import EXAMPLES, Source
 from ...store.tags import part_tag
 from ..cluster import Workers
-from ..sources import lister_of
+from ..sources import lister_of, warn_once
 from ..sources.found import suffix
-from ..sources.resolving import LIST_SUFFIXES
 from ..sources.rows import Failure, Part
+from ..sources.shard_files import LIST_SUFFIXES
 from .comparing import Difference, KnownPart, ListingJob, compare, compare_on_worker
 from .ledger import Ledger
 from .loading import MOST_SELECTED, Loader
@@ -70,6 +70,7 @@ class Survey:
         self.fields: dict[str, set[FieldKind]] = {"image": {"text"}} if target.settings.tile else {}
         self.vector_sizes: dict[str, int] = {}
         self._examples: dict[str, str] = {}
+        self._warned: set[str] = set()
         self._neural = target.neural
 
     def list_source(
@@ -174,6 +175,7 @@ class Survey:
             report.problems += map(_cannot_list, each.unlisted)
             report.mounts |= set(map(source.place_of, each.mounts))
             self.failures.extend(each.failures)
+            warn_once(each.warnings, self._warned)
             for name, kind in each.fields.items():
                 self.fields.setdefault(name, set()).add(kind)
             self.vector_sizes = each.vector_sizes | self.vector_sizes

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from ...core.chunks import chunks
-from ...core.uris import embedded_row
+from ...core.uris import container_of
 from ...store.index import Index
 from ...store.pictures import WRITER
 from ...store.records import Listing, Record
@@ -269,7 +269,7 @@ class Updates:
         left = sources - {each.source for each in after.listings}
         if elsewhere:
             # A row with an id that shifts among its table's shards is where it always was.
-            shifted = embedded_row(location) and after.id and after.id == before.id and not left
+            shifted = container_of(location) and after.id and after.id == before.id and not left
             return not shifted
         return any(source in self._departed for source in left) and _says_the_same(before, after)
 
@@ -302,4 +302,4 @@ def _identity(listing: Listing) -> tuple[str, str, str]:
 
 
 def _says_the_same(before: Record, after: Record) -> bool:
-    return (before.id, before.label, before.metadata) == (after.id, after.label, after.metadata)
+    return (before.id, before.labels, before.metadata) == (after.id, after.labels, after.metadata)

@@ -1,15 +1,19 @@
-"""Sources: folders of images, Parquet shards and CSV lists, turned into rows."""
+"""Sources: folders of images, shards, lists and archives, turned into rows."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...core.chunks import chunks
 from ...core.errors import SourceError
+from ...core.signed_urls import without_secrets
 from ...store.sources import Source
 from .folders import FolderLister
 from .resolving import resolve_source
 from .rows import Failure, Lister, Page, Part
 
-__all__ = ["Source", "list_source", "lister_of", "resolve_source"]
+__all__ = ["Source", "list_source", "lister_of", "resolve_source", "warn_once"]
+
+log = logging.getLogger("lookalike")
 
 
 def lister_of(
@@ -20,7 +24,7 @@ def lister_of(
     `skip` names folders not to enter. `vector_columns` are read into `Row.vectors`.
     """
     if source.kind == "table":
-        from .tables import TableLister
+        from .tables.lister import TableLister
 
         return TableLister(source, skip, vector_columns)
     if vector_columns:
@@ -31,19 +35,26 @@ def lister_of(
 
 
 def list_source(
-    source: Source, *, skip: Sequence[str] = (), vector_columns: Sequence[str] = ()
+    source: Source,
+    *,
+    skip: Sequence[str] = (),
+    vector_columns: Sequence[str] = (),
+    quiet: bool = False,
 ) -> Iterator[Page]:
     """Stream all of a source's images in a repeatable order, without reading any.
 
     Parts that cannot be read are named in a last page. If none can, that raises SourceError.
+    The pages' warnings are logged, unless `quiet`.
     """
     lister = lister_of(source, skip, vector_columns)
     unlisted: list[Failure] = []
+    warned: set[str] = set()
     any_read = False
     for found in chunks(lister.parts(), 64):
         unlisted += (each for each in found if isinstance(each, Failure))
         for page in lister.pages([each for each in found if isinstance(each, Part)]):
             unlisted += page.unlisted
+            warn_once(() if quiet else page.warnings, warned)
             if not page.unlisted:
                 any_read = True
                 yield page
@@ -51,3 +62,11 @@ def list_source(
         raise SourceError(f"Cannot use {unlisted[0].uri}: {unlisted[0].cause}.")
     if unlisted:
         yield Page(unlisted=unlisted)
+
+
+def warn_once(warnings: Iterable[str], warned: set[str]) -> None:
+    """Log those of a page's warnings that are not yet among the `warned`, and add them there."""
+    for warning in warnings:
+        if warning not in warned:
+            warned.add(warning)
+            log.warning(without_secrets(warning))

@@ -1,21 +1,28 @@
 """Listing a folder of images."""
 
 import logging
+import pickle
+import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from tempfile import SpooledTemporaryFile
 from typing import cast
 
 from ...core.chunks import chunks
 from ...core.deadlines import ahead, attempt, read_deadline
 from ...core.decoding import SIGNATURE_SIZE, picture_format
-from ...core.errors import MissingFileError, ReadError
+from ...core.errors import MissingFileError, ReadError, SourceError
 from ...core.files import NotAFileError, content_hash, first_bytes, stamped_size
 from ...core.uris import local_path
 from ...store.sources import Source
 from .found import UNKNOWN_STAMP, suffix
-from .rows import PAGE_SIZE, Failure, File, Page, Part, Row
+from .image_folders import METADATA_NAMES, ImageTree, MetadataFile
+from .rows import LISTING_RULES, PAGE_SIZE, Failure, File, Page, Part, Row
+from .splits import find_roles
+from .tables.columns import Table
 from .walking import find_root, walk
 
 log = logging.getLogger("lookalike")
@@ -34,68 +41,114 @@ _OTHER_SUFFIXES = {
     *("mp4", "mov", "m4v", "avi", "mkv", "webm", "mp3", "wav"),
 }
 _KNOWN_SUFFIXES = IMAGE_SUFFIXES | _UNSUPPORTED_SUFFIXES | _OTHER_SUFFIXES
+_SPOOLED_BYTES = 32 << 20
+_FILES_TRIED = 3
+"""Where no file is named as an image, so many are opened to see whether the folder holds any."""
 
 
 class FolderLister:
     """Lists the images in a folder, or matched by a glob, or the one image that a source names."""
 
+    _tree: ImageTree
+
     def __init__(self, source: Source, skip: Sequence[str]) -> None:
-        self._uri, self._root, self._skip = source.uri, find_root(source.uri), skip
+        self._source, self._root, self._skip = source, find_root(source.uri), skip
 
     def parts(self) -> Iterator[Part | Failure]:
         """Walk the folder. Each folder that may hold an image is a part."""
+        # What a folder's name means depends on all the others, so the files wait on disk.
+        with SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
+            folders: list[str] = []
+            with_images: set[str] = set()
+            metadata: list[MetadataFile] = []
+            failures: list[Failure] = []
+            for folder, files in self._walk(metadata, failures):
+                folders.append(folder)
+                if any(suffix(file.name) in IMAGE_SUFFIXES for file in files) or any(
+                    images_among([file]) for file in files[:_FILES_TRIED]
+                ):
+                    with_images.add(folder)
+                pickle.dump(list(zip(*files, strict=True)), spool)
+            if self._source.label_column and not (metadata or failures):
+                raise SourceError(
+                    f"{self._source.uri} has no metadata.csv or metadata.jsonl, so it has no "
+                    "columns to choose."
+                )
+            self._tree = ImageTree(self._source, folders, find_roles(with_images), metadata)
+            spool.seek(0)
+            visits: Counter[str] = Counter()
+            for folder in folders:
+                files = list(map(File._make, zip(*pickle.load(spool), strict=True)))
+                # A walk comes back to a folder for its links.
+                visits[folder] += 1
+                name = folder if visits[folder] == 1 else f"{folder}//{visits[folder]}"
+                yield Part(name, self._stamp(folder, files), files)
+        yield from failures
+
+    def pages(self, parts: Sequence[Part]) -> Iterator[Page]:
+        """Make a row of each file that is a picture. The parts come from this lister's `parts`."""
+        for part in parts:
+            images = part.files if self._root.stamp is not None else images_among(part.files)
+            rows = [Row(file.uri, file.stamp, stamped_size(file.stamp)) for file in images]
+            folder, last = part.files[0].folder, Page(part.name)
+            try:
+                self._tree.describe(last, folder, [file.name for file in images], rows)
+            except ReadError as error:
+                failure = Failure(posixpath.join(self._root.uri, folder).rstrip("/"), str(error))
+                yield Page(part.name, unlisted=[failure])
+                continue
+            pages = list(chunks(rows, PAGE_SIZE)) or [[]]
+            yield from (replace(last, rows=each) for each in pages)
+
+    def _walk(
+        self, metadata: list[MetadataFile], failures: list[Failure]
+    ) -> Iterator[tuple[str, list[File]]]:
+        """Yield each folder's files that may be images, and gather what else is found."""
         unsupported: Counter[str] = Counter()
-        visits: Counter[str] = Counter()
         for folder, found in groupby(walk(self._root, self._skip), _folder_of):
             if folder is None:
-                yield from (each for each in found if isinstance(each, Failure))
+                failures += (each for each in found if isinstance(each, Failure))
                 continue
             files = []
             for file in cast(Iterator[File], found):
                 extension = suffix(file.name)
                 if extension in IMAGE_SUFFIXES or self._root.stamp is not None:
                     files.append(file)
+                elif file.name in METADATA_NAMES:
+                    opener = partial(_open_metadata, file)
+                    metadata.append(MetadataFile(folder, file.uri, file.stamp, opener))
                 elif extension in _UNSUPPORTED_SUFFIXES:
                     unsupported[extension] += 1
                 elif extension not in _OTHER_SUFFIXES:
                     files.append(file)
             if files:
-                # A walk comes back to a folder for its links.
-                visits[folder] += 1
-                name = folder if visits[folder] == 1 else f"{folder}//{visits[folder]}"
-                yield Part(name, self._stamp(files), files)
+                yield folder, files
         if unsupported:
             counts = ", ".join(f"{count:,} .{name}" for name, count in unsupported.most_common())
             log.warning(
-                f"Left out the pictures of {self._uri} whose format is not supported: {counts}."
+                f"Left out the pictures of {self._source.uri} whose format is not supported: "
+                f"{counts}."
             )
 
-    def pages(self, parts: Sequence[Part]) -> Iterator[Page]:
-        """Make a row of each file that is a picture."""
-        for part in parts:
-            for files in chunks(part.files, PAGE_SIZE):
-                images = files if self._root.stamp is not None else images_among(files)
-                rows = [
-                    Row(at, stamp, stamped_size(stamp), _label(folder), {"folder": folder})
-                    for at, folder, _, stamp in images
-                ]
-                yield Page(part.name, rows, {"folder": "text"})
-
-    def _stamp(self, files: list[File]) -> str:
-        """Hash the files' stamps and URIs, less the start that changes if the source moves."""
-        stamps = [file.stamp for file in files]
+    def _stamp(self, folder: str, files: list[File]) -> str:
+        """Hash all that the rows depend on, less the start of the URIs, which a move changes."""
+        stamps = [*(file.stamp for file in files), *self._tree.depends_on(folder)]
         if UNKNOWN_STAMP in stamps:
             return ""
         places = [file.uri.removeprefix(self._root.uri) for file in files]
-        return content_hash("\0".join(places + stamps).encode(errors="surrogatepass"))
+        # The name of a link is not in its target's URI, and a metadata file goes by the name.
+        said = [str(LISTING_RULES), *places, *(file.name for file in files), *stamps]
+        return content_hash("\0".join(said).encode(errors="surrogatepass"))
 
 
 def _folder_of(found: File | Failure) -> str | None:
     return found.folder if isinstance(found, File) else None
 
 
-def _label(folder: str) -> str | None:
-    return folder.partition("/")[0] or None
+def _open_metadata(file: File) -> Table:
+    from .tables.opening import open_table  # Its readers use this module's suffixes.
+
+    return open_table(file.name, file.uri, "file_name")
 
 
 def images_among(files: Sequence[File]) -> list[File]:

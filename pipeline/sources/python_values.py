@@ -11,7 +11,7 @@ from ...core.entries import FieldKind, Scalar
 from ...core.errors import UsageError
 from ...core.signed_urls import without_secrets
 from ...store.filters import filter_key
-from .columns import date_text
+from .tables.columns import date_text
 
 
 def stored_metadata(

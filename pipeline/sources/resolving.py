@@ -14,16 +14,23 @@ from ...core.uris import canonical_uri
 from ...store.sources import Source
 from .folders import IMAGE_SUFFIXES, images_among
 from .found import suffix
+from .image_folders import METADATA_NAMES
 from .rows import File
+from .shard_files import (
+    LIST_SUFFIXES,
+    PARQUET_SUFFIXES,
+    SHARD_SUFFIXES,
+    choose_shards,
+    is_archive,
+    may_be_shard,
+)
 from .walking import Root, find_root, walk
 
 log = logging.getLogger("lookalike")
 
-LIST_SUFFIXES = ("csv", "tsv", "txt")
-SHARD_SUFFIXES = ("parquet", "parq", "pq")
-
 # A folder with this many images is one of images, whatever tables it holds.
 _CLEARLY_IMAGES = 100
+_NUMBERED_SHARD = re.compile(r".*\d{3}.*\.arrow|(.*[-_])?(0\d{2,}|\d{5,6})\.tar")
 _IMG2DATASET_STATS = re.compile(r"\d{5,}_stats\.json")
 
 
@@ -35,7 +42,7 @@ def resolve_source(
     id_column: str | None = None,
     stamp_column: str | None = None,
 ) -> Source:
-    """Make a source of a folder, an image, a Parquet file, a folder or glob of them, or a list."""
+    """Make a source of an image, a shard, an archive or a list, or a folder or glob of such."""
     if not os.fspath(text_or_path):
         raise SourceError("The source is an empty path. Write . for the current folder.")
     columns = uri_column, label_column, id_column, stamp_column
@@ -46,23 +53,10 @@ def resolve_source(
         is_table = _holds_table(table, root, names_columns)
     else:
         is_table = _is_table_file(root)
-    if not is_table and names_columns:
+    # A folder's labels may be in its metadata file.
+    if not is_table and (uri_column or id_column or stamp_column or (label_column and root.stamp)):
         raise SourceError(f"{table.uri} is not a table, so it has no columns to choose.")
     return table if is_table else replace(table, kind="folder")
-
-
-def is_table_part(file: File, root: Root) -> bool:
-    """Whether a file is a shard or list of the table at `root`. Lists count only when named."""
-    if root.stamp is not None:
-        return True
-    # Spark and Delta Lake keep unfinished files and logs under names that begin with _.
-    names = [*file.folder.split("/"), file.name]
-    if any(name.startswith("_") and "=" not in name for name in names):
-        return False
-    extension = suffix(file.name)
-    return extension in SHARD_SUFFIXES or (
-        extension in LIST_SUFFIXES and (suffix(root.pattern) == extension)
-    )
 
 
 def _is_table_file(root: Root) -> bool:
@@ -73,9 +67,13 @@ def _is_table_file(root: Root) -> bool:
         raise SourceError(f"Cannot read {root.uri}: {start}.")
     if picture_format(start) or suffix(file.name) in IMAGE_SUFFIXES:
         return False
-    if start.startswith(b"PAR1") or suffix(file.name) in SHARD_SUFFIXES + LIST_SUFFIXES:
+    is_named = suffix(file.name) in SHARD_SUFFIXES + LIST_SUFFIXES or is_archive(file.name)
+    if is_named or start.startswith(b"PAR1"):
         return True
-    raise SourceError(f"{root.uri} is not an image, a Parquet file, or a .csv, .tsv or .txt list.")
+    raise SourceError(
+        f"{root.uri} is not an image, a Parquet or Arrow file, a .tar or .zip archive, or a .csv, "
+        ".tsv, .txt or .jsonl list."
+    )
 
 
 def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
@@ -83,25 +81,34 @@ def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
     images, from_img2dataset = 0, False
     for found in chunks(walk(root), _CLEARLY_IMAGES):
         files = [item for item in found if isinstance(item, File)]
-        shards += (file for file in files if is_table_part(file, root))
+        shards += (file for file in files if may_be_shard(file, root))
         from_img2dataset |= any(
             not file.folder and _IMG2DATASET_STATS.fullmatch(file.name) for file in files
         )
-        if shards and (names_columns or from_img2dataset):
+        if (names_columns or from_img2dataset) and any(map(_is_clearly_shard, shards)):
             return True
         images += len(images_among(files))
         if images >= _CLEARLY_IMAGES:
             break
     if not (shards and images):
         return bool(shards)
-    from .tables import listed_rows
+    from .tables.lister import listed_rows
 
-    rows = listed_rows(table, shards)
+    clear = [file for file in shards if _is_clearly_shard(file) and file.name not in METADATA_NAMES]
+    clear = choose_shards(table, clear, [])
+    # Counting the images of a tar means reading all of it.
+    rows = listed_rows(table, clear[:1] if clear and is_archive(clear[0].name) else clear)
     if images < _CLEARLY_IMAGES and rows > 2 * images:
         return True
-    if rows:
+    if rows or (clear := [file for file in shards if is_archive(file.name)]):
         log.warning(
-            f"{table.uri} is taken as a folder of images. For the rows of {shards[0].uri} "
+            f"{table.uri} is taken as a folder of images. For the rows of {clear[0].uri} "
             "instead, name that file or a glob of shards."
         )
     return False
+
+
+def _is_clearly_shard(file: File) -> bool:
+    """Among loose images, a zip or a tar with no shard's number is more likely to be a backup."""
+    is_table = suffix(file.name) in PARQUET_SUFFIXES + LIST_SUFFIXES
+    return is_table or bool(_NUMBERED_SHARD.fullmatch(file.name))

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ...core.arrays import Floats
-from ...core.entries import FieldKind, Scalar
+from ...core.entries import FieldKind, Value
 
 PAGE_SIZE = 4096
 """The most rows in one page."""
+
+LISTING_RULES = 2
+"""Part of every part's stamp. Raise it whenever unchanged files would give other rows."""
 
 
 @dataclass(slots=True)
@@ -22,13 +25,19 @@ class Row:
     size: int | None = None
     """In bytes, if the listing tells."""
     label: str | None = None
-    metadata: dict[str, Scalar] = field(default_factory=dict)
+    metadata: dict[str, Value] = field(default_factory=dict)
     id: str | None = None
     """The row's own."""
     vectors: dict[str, Floats] | None = None
     """Precomputed vectors, by column."""
     relative: bool = False
     """Whether the table gives the path relative to itself."""
+    more_labels: Sequence[str] = ()
+    """Those after `label`, if the table gives several."""
+
+    def set_labels(self, labels: Sequence[str]) -> None:
+        """Give it no label, one or several."""
+        self.label, self.more_labels = labels[0] if labels else None, labels[1:]
 
 
 @dataclass(frozen=True)
@@ -50,12 +59,12 @@ class File(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One folder of a source, without its subfolders, or one shard."""
+    """One folder of a source, without its subfolders, or one shard or archive."""
 
     name: str
     """Unique within the source, and the same wherever the source is."""
     stamp: str
-    """Changes when any of its files does. Empty if that cannot be told."""
+    """Changes when its rows may have. Empty if that cannot be told."""
     files: list[File]
 
 
@@ -73,6 +82,8 @@ class Page:
     """Subfolders or shards that could not be read, so that what they hold is unknown."""
     self_contained: bool = True
     """Whether these rows can change only with the part's stamp, unlike paths to other files."""
+    warnings: list[str] = field(default_factory=list)
+    """What the user should know. A page may be made on a worker, whose log nobody sees."""
 
 
 class Lister(Protocol):

@@ -111,8 +111,10 @@ def test_one_huge_row_group_is_read_once_and_in_bounded_memory(tmp_path, monkeyp
     values = [random.bytes(4000) for _ in range(16_384)]
     pq.write_table(pa.table({"image": values}), shard)
     assert pq.read_metadata(shard).num_row_groups == 1
-    steps, step = [], shards.Cursor.step_towards
-    monkeypatch.setattr(shards.Cursor, "step_towards", lambda *given: steps.append(step(*given)))
+    steps, step = [], shards.ParquetCursor.step_towards
+    monkeypatch.setattr(
+        shards.ParquetCursor, "step_towards", lambda *given: steps.append(step(*given))
+    )
     before = pa.total_allocated_bytes()
     for start in range(0, len(values), 512):
         batch = (EmbeddedRow(str(shard), "image", row).uri for row in range(start, start + 512))

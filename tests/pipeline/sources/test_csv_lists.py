@@ -87,7 +87,7 @@ def test_a_figure_that_would_be_a_guess_stays_text_and_is_named(
         (CLEAN.replace("007", '"007'), "utf-8", "line 2 is not valid CSV"),
         (CLEAN.replace("year", "label"), "utf-8", "two of its columns are named 'label'"),
         (CLEAN.replace("path", "photo"), "utf-8", "its columns are 'photo', 'label', 'year'"),
-        ("pictures/a.png,cat\n", "utf-8", "its columns are 'pictures/a.png', 'cat'"),
+        ("pictures/a.png,cat,2024\n", "utf-8", "line 1 has more than a path and a label"),
     ],
 )
 def test_a_list_that_cannot_be_read_names_the_cause(saved, text, encoding, cause):

@@ -76,7 +76,7 @@ def test_polars():
         "day": [date(2024, 5, 31), None],
         "price": [Decimal("1.10"), None],
         "sold": [True, False],
-        "tags": [["left"], ["out"]],
+        "tags": [["left"], ["right"]],
     }
     pl.DataFrame(columns).write_parquet("list.parquet")
     first, second = listed("list.parquet").rows
@@ -86,6 +86,7 @@ def test_polars():
         "day": "2024-05-31T00:00:00Z",
         "price": 1.1,
         "sold": True,
+        "tags": ["left"],
     }
     assert read_bytes(second.uri) == IMAGES[1]
 

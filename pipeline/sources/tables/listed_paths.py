@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
-from ...core.deadlines import ahead, read_deadline
-from ...core.errors import MissingFileError, ReadError, UsageError
-from ...core.files import file_stamp, local_stamp, stamped_size
-from ...core.remote import is_web, remote_stamp
-from ...core.uris import canonical_uri, local_path, local_uri
-from .found import UNKNOWN_STAMP
-from .remote_walk import remote_listings
-from .rows import Failure, Row
+from ....core.deadlines import ahead, read_deadline
+from ....core.errors import MissingFileError, ReadError, UsageError
+from ....core.files import file_stamp, local_stamp, stamped_size
+from ....core.remote import is_web, remote_stamp
+from ....core.uris import canonical_uri, local_path, local_uri
+from ..found import UNKNOWN_STAMP
+from ..remote_walk import remote_listings
+from ..rows import Failure, Row
 
 Located = tuple[str, str] | Failure
 """A URI and its stamp."""

@@ -1,16 +1,20 @@
-"""What Parquet shards and CSV lists have in common, and which column means what."""
+"""What all shards and lists have in common, and which column means what."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, cast, get_args
 
-from ...core.entries import FieldKind
-from ...core.errors import SourceError
-from ...store.sources import Source
+import numpy as np
 
-ColumnKind = FieldKind | Literal["image", "vector", "other"]
+from ....core.arrays import Floats
+from ....core.entries import FieldKind
+from ....core.errors import SourceError
+from ....store.sources import Source
+
+ListKind = Literal["list of text", "list of integer", "list of boolean", "list of date"]
+ColumnKind = FieldKind | ListKind | Literal["image", "vector", "other"]
 
 # In order of preference, and as `plain_name` writes them.
 IMAGE_NAMES = ("image", "img", "imagebytes", "jpg", "jpeg", "png", "webp", "bytes", "content")
@@ -22,7 +26,6 @@ _LABEL_NAMES = ("label", "labels", "class", "classname", "category", "finelabel"
 _ID_NAMES = ("id", "imageid")
 _VERSION_NAMES = ("version", "etag")
 _IMG2DATASET_COLUMNS = {"key", "status", "error_message", "url"}
-_NOT_SCALAR = ("image", "vector", "other")
 
 
 class Rows(NamedTuple):
@@ -60,7 +63,7 @@ class Table(Protocol):
 
 @dataclass(frozen=True)
 class Layout:
-    """The column that has each role. The other scalar columns are metadata."""
+    """The column that has each role. The others are metadata, if they can be."""
 
     image: str | None
     """Embedded bytes, or paths."""
@@ -71,28 +74,48 @@ class Layout:
     """A column whose value changes with the image."""
     vectors: dict[str, str]
     """Columns, by the name under which they were asked for."""
-    metadata: dict[str, FieldKind]
+    metadata: dict[str, ColumnKind]
+    """It includes the label's column if that holds lists, so that all the labels are shown."""
+    left_out: list[str]
     from_img2dataset: bool
+
+    @property
+    def label_column(self) -> tuple[str, ColumnKind]:
+        """The label's column, with the kind that it is read as."""
+        return self.label or "", self.metadata.get(self.label or "", "text")
+
+    def fault_of_id(self, id_: str | None) -> str | None:
+        """Say why a row with this id cannot be indexed, if it cannot."""
+        missing = self.id is not None and not id_
+        return f"the row has no value in the id column {self.id!r}" if missing else None
 
     def columns(self) -> list[tuple[str, ColumnKind]]:
         """What a listing has to read, and as which kind."""
-        texts = [self.label, self.id, self.version, None if self.embedded else self.image]
+        texts = [self.id, self.version, None if self.embedded else self.image]
         texts += ["key", "status"] if self.from_img2dataset else []
         wanted: list[tuple[str, ColumnKind]] = [(name, "text") for name in texts if name]
+        wanted += [self.label_column] if self.label else []
         wanted.extend((name, "vector") for name in self.vectors.values())
         return list(dict.fromkeys([*wanted, *self.metadata.items()]))
 
 
 def find_layout(
-    kinds: Mapping[str, ColumnKind], source: Source, vector_columns: Sequence[str] = ()
+    kinds: Mapping[str, ColumnKind],
+    source: Source,
+    vector_columns: Sequence[str] = (),
+    *,
+    with_ids: bool = True,
+    more_label_names: Sequence[str] = (),
 ) -> Layout:
-    """Give the columns their roles, or raise SourceError with the columns found."""
+    """Give the columns their roles, or raise SourceError with the columns found.
+
+    Without `with_ids`, columns named as ids and versions are metadata like any other.
+    """
     by_plain_name: dict[str, list[str]] = {}
     for name in kinds:
         by_plain_name.setdefault(plain_name(name), []).append(name)
-    scalars: dict[str, Any] = {
-        name: kind for name, kind in kinds.items() if kind not in _NOT_SCALAR
-    }
+    scalars = [name for name, kind in kinds.items() if kind in get_args(FieldKind)]
+    label_lists = [n for n, kind in kinds.items() if kind in ("list of text", "list of integer")]
     images = [name for name, kind in kinds.items() if kind == "image"]
     texts = [name for name, kind in kinds.items() if kind == "text"]
 
@@ -112,9 +135,11 @@ def find_layout(
         return column
 
     def scalar(name: str | None, names: Sequence[str]) -> str | None:
+        if not with_ids:
+            return None
         return chosen(name, scalars, "single values") if name else usual(names, scalars)
 
-    lists = [name for name, kind in kinds.items() if kind == "vector"]
+    lists = [name for name, kind in kinds.items() if kind in ("vector", "list of integer")]
     vectors = {name: chosen(name, lists, "lists of numbers") for name in vector_columns}
     from_img2dataset = kinds.keys() >= _IMG2DATASET_COLUMNS
     id_ = scalar(source.id_column, (*_ID_NAMES, "key") if from_img2dataset else _ID_NAMES)
@@ -126,11 +151,50 @@ def find_layout(
     if image is None and not vectors:
         hint = f", or index its vectors with --descriptors column:name={lists[0]}" if lists else ""
         raise refuse(f"name its column of paths or image bytes with --uri-column{hint}")
-    label = scalar(source.label_column, _LABEL_NAMES)
+    if source.label_column:
+        label = chosen(source.label_column, scalars + label_lists, "labels")
+    else:
+        names = [*_LABEL_NAMES, *map(plain_name, more_label_names)]
+        label = usual(names, scalars) or usual(names, label_lists)
     version = scalar(source.stamp_column, _VERSION_NAMES)
-    roles = (image, label, id_, version)
-    metadata = {name: kind for name, kind in scalars.items() if name not in roles}
-    return Layout(image, image in images, label, id_, version, vectors, metadata, from_img2dataset)
+    roles = (image, None if label in label_lists else label, id_, version, *vectors.values())
+    others: dict[str, ColumnKind] = {
+        name: kind for name, kind in kinds.items() if name not in roles
+    }
+    metadata: dict[str, ColumnKind] = {
+        name: kind for name, kind in others.items() if name in scalars or kind in get_args(ListKind)
+    }
+    left_out = [name for name in others if name not in metadata]
+    return Layout(
+        image, image in images, label, id_, version, vectors, metadata, left_out, from_img2dataset
+    )
+
+
+def list_of(kind: ColumnKind) -> ColumnKind:
+    """The kind of a column of lists, given that of their elements."""
+    if (lists := f"list of {kind}") in get_args(ListKind):
+        return cast(ListKind, lists)
+    return "vector" if kind == "number" else "other"
+
+
+def element_kind(kind: ColumnKind) -> FieldKind:
+    """The kind that a column of metadata is filtered as, whether or not it holds lists."""
+    return cast(FieldKind, kind.removeprefix("list of "))
+
+
+def as_text(value: object) -> str:
+    """Write a label or an id that was stored as something else."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    # pandas turns whole numbers into floats as soon as one is missing.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def as_vector(numbers: Any) -> Floats | None:
+    """Return a precomputed vector, or None if it is empty or not finite as 32-bit floats."""
+    with np.errstate(over="ignore"):
+        vector = np.asarray(numbers, np.float32)
+    return vector if len(vector) and np.isfinite(vector).all() else None
 
 
 def plain_name(column: str) -> str:

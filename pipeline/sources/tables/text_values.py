@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from ...core.entries import FieldKind, Scalar
+from ....core.entries import FieldKind, Scalar
 from .columns import date_text
 
 _FORMS: dict[FieldKind, re.Pattern[str]] = {

@@ -1,44 +1,43 @@
-"""Listing a table: Parquet shards, or CSV lists."""
+"""Listing a table: its shards, lists or archives."""
 
-import logging
 import math
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 from urllib.parse import unquote
 
-from ...core.deadlines import ahead, attempt, read_error
-from ...core.entries import FieldKind
-from ...core.errors import ReadError, SourceError
-from ...core.files import file_stamp
-from ...core.remote import is_web
-from ...core.signed_urls import without_secrets
-from ...core.uris import EmbeddedRow, local_path
-from ...store.sources import Source
-from .columns import ColumnKind, Layout, Rows, Table, find_layout
-from .csv_lists import CsvList
-from .found import UNKNOWN_STAMP, suffix
+from ....core.deadlines import ahead, attempt, read_error
+from ....core.errors import ReadError, SourceError
+from ....core.files import file_stamp
+from ....core.remote import is_web
+from ....core.signed_urls import without_secrets
+from ....core.uris import EmbeddedRow, local_path
+from ....store.sources import Source
+from ..found import UNKNOWN_STAMP
+from ..rows import LISTING_RULES, Failure, File, Page, Part, Row
+from ..shard_files import choose_shards, is_archive, may_be_shard, refuse_logged_tables
+from ..splits import shard_split
+from ..walking import find_root, walk
+from .archives import ArchiveListing
+from .columns import ColumnKind, Layout, Table, find_layout
+from .details import Batch, column_warnings, read_details
 from .listed_paths import Locator
-from .resolving import LIST_SUFFIXES, is_table_part
-from .rows import Failure, File, Page, Part, Row
-from .text_values import KindFinder, parse
-from .walking import find_root, walk
-
-log = logging.getLogger("lookalike")
+from .opening import open_table
+from .text_values import KindFinder
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _CLIENT_ONLY = ("_found", "_locator")
-# Qdrant's syntax for keys has no way to write these two.
-_KEY_SPELLING = str.maketrans({'"': "'", "\\": "/"})
 
 
 def listed_rows(source: Source, shards: Sequence[File]) -> int:
-    """Count the rows of the shards that have a column of images."""
+    """Count the images in archives, and the rows of the shards that have a column of images."""
     count = 0
     for table in _opened(shards, source):
-        if not isinstance(table, ReadError):
+        if isinstance(table, ArchiveListing):
+            count += len(table.images)
+        elif not isinstance(table, ReadError):
             with closing(table), suppress(SourceError):
                 find_layout(table.kinds, source)
                 count += table.row_count()
@@ -46,20 +45,32 @@ def listed_rows(source: Source, shards: Sequence[File]) -> int:
 
 
 class TableLister:
-    """Lists a table, each shard or CSV file of which is a part. It can be sent to a worker."""
+    """Lists a table, each file of which is a part. It can be sent to a worker."""
 
     def __init__(self, source: Source, skip: Sequence[str], vector_columns: Sequence[str]) -> None:
         self._source, self._vector_columns = source, vector_columns
         root = find_root(source.uri)
-        self._found: dict[str, File | Failure] = {}
-        self._partition_kinds: dict[str, KindFinder] = {}
+        failures: list[Failure] = []
+        files: dict[str, File] = {}
+        states: list[File] = []
+        self._split_folders: set[str] = set()
+        """The folders in which `save_to_disk` has put a subfolder for each split."""
         for found in walk(root, skip):
             if isinstance(found, Failure):
-                self._found[found.uri] = found
-            elif is_table_part(found, root) and found.uri not in self._found:
-                self._found[found.uri] = found
-                for name, value in _partitions(found.folder).items():
-                    self._partition_kinds.setdefault(name, KindFinder()).see([value])
+                failures.append(found)
+            elif may_be_shard(found, root):
+                files.setdefault(found.uri, found)
+            elif found.name == "state.json":
+                states.append(found)
+            elif found.name == "dataset_dict.json":
+                self._split_folders.add(found.folder)
+        shards = choose_shards(source, list(files.values()), states, bool(vector_columns))
+        refuse_logged_tables(shards)
+        self._found: list[File | Failure] = [*shards, *failures]
+        self._partition_kinds: dict[str, KindFinder] = {}
+        for shard in shards:
+            for name, value in _partitions(shard.folder).items():
+                self._partition_kinds.setdefault(name, KindFinder()).see([value])
         self._layouts: dict[tuple[tuple[str, ColumnKind], ...], Layout] = {}
         self._vector_sizes: dict[str, int] = {}
 
@@ -69,12 +80,13 @@ class TableLister:
     def parts(self) -> Iterator[Part | Failure]:
         """Yield the shards. A shard's stamp also covers the choices by which it is read."""
         kinds = {name: finder.kind for name, finder in self._partition_kinds.items()}
-        choices = repr((self._source.columns, self._vector_columns, kinds))
-        for found in self._found.values():
+        choices = repr((LISTING_RULES, self._source.columns, self._vector_columns, kinds))
+        for found in self._found:
             if isinstance(found, Failure):
                 yield found
             else:
-                stamp = "" if found.stamp == UNKNOWN_STAMP else found.stamp + choices
+                stamp = f"{found.stamp}{choices}{self._split(found)}"
+                stamp = "" if found.stamp == UNKNOWN_STAMP else stamp
                 yield Part(self._source.place_of(without_secrets(found.uri)), stamp, [found])
 
     def pages(self, parts: Sequence[Part]) -> Iterator[Page]:
@@ -84,8 +96,13 @@ class TableLister:
             try:
                 if isinstance(table, ReadError):
                     raise table
-                with closing(table):
-                    yield from self._pages(part, table)
+                if not isinstance(table, ArchiveListing):
+                    with closing(table):
+                        yield from self._pages(part, table)
+                elif self._vector_columns:
+                    raise SourceError(f"an archive has no column {self._vector_columns[0]!r}")
+                else:
+                    yield from table.pages(part.name, self._split(shard))
                 yield Page(part.name)
             except Exception as error:  # Arrow and each of fsspec's backends have their own types.
                 yield Page(part.name, unlisted=[Failure(shard.uri, str(read_error(error)))])
@@ -94,44 +111,35 @@ class TableLister:
     def _locator(self) -> Locator:
         return Locator()
 
+    def _split(self, shard: File) -> str | None:
+        parent, _, name = shard.folder.rpartition("/")
+        if name and parent in self._split_folders:
+            return name
+        return shard_split(without_secrets(shard.uri), shard.folder, shard.name)
+
     def _pages(self, part: Part, table: Table) -> Iterator[Page]:
         shard, kinds = part.files[0], dict(table.kinds)
-        partitions = {
+        constants = {
             name: value for name, value in _partitions(shard.folder).items() if name not in kinds
         }
-        for name in partitions:
+        for name in constants:
             kinds[name] = self._partition_kinds[name].kind
+        if "split" not in kinds and (split := self._split(shard)):
+            kinds["split"], constants["split"] = "text", split
         if (layout := self._layouts.get(schema := tuple(kinds.items()))) is None:
             layout = self._layouts[schema] = find_layout(kinds, self._source, self._vector_columns)
-        for name in sorted(table.doubts.keys() & layout.metadata.keys()):
-            log.warning(
-                f"The column {name!r} of {without_secrets(shard.uri)} is kept as text, because of "
-                f"{table.doubts[name]}. To filter by value, write it as 1234.5 or 2024-05-31."
-            )
-        wanted = layout.columns()
-        stored = [column for column in wanted if column[0] not in partitions]
-        for rows in table.rows(stored):
-            columns = dict(zip(stored, rows.columns, strict=True))
-            for name, kind in wanted:
-                if name in partitions:
-                    text = partitions[name]
-                    value = parse(text, cast(FieldKind, kind)) if text else None
-                    columns[name, kind] = [value] * len(rows.numbers)
-            yield self._page(part, table, layout, rows, columns)
+        warnings = column_warnings(table, layout, shard.uri, self._source.uri)
+        for batch in read_details(table, layout, self._source.uri, constants):
+            batch.warnings += warnings
+            yield self._page(part, table, layout, batch)
 
-    def _page(
-        self, part: Part, table: Table, layout: Layout, rows: Rows, columns: dict[Any, list[Any]]
-    ) -> Page:
-        def text(name: str | None) -> list[Any]:
-            return [None] * len(rows.numbers) if name is None else columns[name, "text"]
-
-        shard, faults = part.files[0], dict(rows.faults)
+    def _page(self, part: Part, table: Table, layout: Layout, rows: Batch) -> Page:
+        shard, faults, text, columns = part.files[0], rows.faults, rows.text, rows.columns
         if layout.from_img2dataset:
             for number, status in zip(rows.numbers, text("status"), strict=True):
                 if status != "success":
                     faults[number] = f"img2dataset did not fetch it ({status})"
         places = self._places(shard, layout, rows.numbers, text)
-        fields, metadata = _metadata(layout, columns, len(rows.numbers))
 
         if self._source.stamp_column and all(text(layout.version)):
             self_contained = True
@@ -139,9 +147,11 @@ class TableLister:
             self_contained = layout.image not in table.refers_to_files
         else:
             self_contained = all(not each.uri or is_web(each.uri) for each in places)
-        page = Page(part.name, [], fields, self_contained=self_contained)
+        page = Page(
+            part.name, [], rows.fields, self_contained=self_contained, warnings=rows.warnings
+        )
 
-        ids, labels = text(layout.id), text(layout.label)
+        ids = text(layout.id)
         for position, (number, row) in enumerate(zip(rows.numbers, places, strict=True)):
             vectors = {name: columns[at, "vector"][position] for name, at in layout.vectors.items()}
             if vectors and isinstance(row, Failure) and row.uri:
@@ -153,8 +163,9 @@ class TableLister:
             else:
                 id_ = ids[position] or ("" if row.uri else f"{shard.uri}#{table.row_word}={number}")
                 row.id = without_secrets(id_) or None
-                row.label = without_secrets(labels[position] or "") or None
-                row.metadata, row.vectors = metadata[position], vectors or None
+                labels, row.metadata = rows.details[position]
+                row.set_labels(labels)
+                row.vectors = vectors or None
                 page.rows.append(row)
         return page
 
@@ -179,8 +190,8 @@ class TableLister:
     ) -> str | None:
         if isinstance(place, Failure) and not place.uri:
             return place.cause
-        if layout.id is not None and not id_:
-            return f"the row has no value in the id column {layout.id!r}"
+        if fault := layout.fault_of_id(id_):
+            return fault
         for name, vector in vectors.items():
             if vector is None:
                 return f"its vector {name!r} is missing, or holds a value that is not a number"
@@ -189,39 +200,17 @@ class TableLister:
         return None
 
 
-def _metadata(
-    layout: Layout, columns: dict[Any, list[Any]], count: int
-) -> tuple[dict[str, FieldKind], list[dict[str, Any]]]:
-    """Return the kind of each key that has a value, and each row's values."""
-    fields: dict[str, FieldKind] = {}
-    filled: dict[str, list[Any]] = {}
-    complete = True
-    for name, kind in layout.metadata.items():
-        values = columns[name, kind]
-        if (missing := values.count(None)) < count:
-            key = name.translate(_KEY_SPELLING)
-            fields[key] = kind
-            filled[key] = [v and without_secrets(v) for v in values] if kind == "text" else values
-            complete &= not missing
-    rows = [dict(zip(filled, row, strict=True)) for row in zip(*filled.values(), strict=True)]
-    if not complete:
-        rows = [{key: value for key, value in row.items() if value is not None} for row in rows]
-    return fields, rows or [{} for _ in range(count)]
-
-
-def _opened(shards: Sequence[File], source: Source) -> Iterator[Table | ReadError]:
+def _opened(shards: Sequence[File], source: Source) -> Iterator[Table | ArchiveListing | ReadError]:
     """Open shards in order, and remote ones ahead. Each of their reads has its own deadline."""
     if local_path(source.uri) is None:
         return ahead(partial(_open, source), shards, math.inf)
     return (attempt(partial(_open, source, shard)) for shard in shards)
 
 
-def _open(source: Source, shard: File) -> Table:
-    if suffix(shard.name) in LIST_SUFFIXES:
-        return CsvList(shard.uri, source.uri_column)
-    from .parquet import ParquetShard
-
-    return ParquetShard(shard.uri)
+def _open(source: Source, shard: File) -> Table | ArchiveListing:
+    if is_archive(shard.name):
+        return ArchiveListing(shard.uri, source)
+    return open_table(shard.name, shard.uri, source.uri_column)
 
 
 def _partitions(folder: str) -> dict[str, str | None]:
@@ -249,6 +238,6 @@ def _img2dataset_paths(shard: File, keys: list[str], statuses: list[str]) -> lis
                 continue
             return [f"{folder}/{key}.{extension}" for key in keys]
     raise SourceError(
-        "img2dataset's images are not beside it as files; download them with --output_format "
-        "files or parquet, or read them from the web with --uri-column url"
+        "img2dataset's images are not beside it as files; index its tar shards, download them "
+        "with --output_format files or parquet, or read them from the web with --uri-column url"
     )

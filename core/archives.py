@@ -1,0 +1,175 @@
+"""Listing the members of tar and zip archives, and reading them in place.
+
+Nothing is extracted, so a member's name is never used as a path.
+"""
+
+import os
+import posixpath
+import tarfile
+import threading
+import weakref
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import BinaryIO, NamedTuple
+
+from .deadlines import attempt
+from .errors import MissingFileError, ReadError
+from .remote import open_file
+from .uris import Member, readable
+
+_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_COMPRESSED_STARTS = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_TURN_BYTES = 4 << 20
+"""How much a thread reads from an archive before it lets another have a turn."""
+_DAMAGED = "not a tar or zip archive, or one that is damaged or half written"
+
+
+class Listed(NamedTuple):
+    """A file in an archive."""
+
+    name: str
+    size: int
+    offset: int | None
+    """Where its bytes begin in a tar."""
+    checksum: int | None
+    """Its CRC-32 in a zip."""
+
+
+class Archive:
+    """An open archive. No member of more than `limit` bytes is read."""
+
+    def __init__(self, uri: str, limit: int) -> None:
+        self._uri, self._limit = uri, limit
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        file = open_file(self._uri)
+        weakref.finalize(self, file.close)
+        return file
+
+    @cached_property
+    def _zip(self) -> zipfile.ZipFile | None:
+        """The zip's directory, which is parsed once. None for a tar."""
+        self._file.seek(0)
+        start = self._file.read(8)
+        if start.startswith(_COMPRESSED_STARTS):
+            raise ReadError("a compressed tar cannot be read in place; decompress it to a .tar")
+        try:
+            return zipfile.ZipFile(self._file) if start.startswith(_ZIP_STARTS) else None
+        except zipfile.BadZipFile as error:
+            raise ReadError(_DAMAGED) from error
+
+    def files(self) -> Iterator[Listed]:
+        """Yield the files in the order in which they are stored."""
+        if self._zip is None:
+            yield from self._tar_files()
+            return
+        # Of several members with one name, the last one counts.
+        for info in {info.filename: info for info in self._zip.infolist()}.values():
+            if not info.is_dir():
+                yield Listed(info.filename, info.file_size, None, info.CRC)
+
+    def read(self, file: Listed) -> bytes:
+        """Return the bytes of one of `files`."""
+        if file.offset is None:
+            return self._read_zipped(file.name)
+        require_small(file.size, self._limit)
+        self._file.seek(file.offset)
+        if len(data := self._file.read(file.size)) < file.size:
+            raise ReadError(_DAMAGED)
+        return data
+
+    def read_some(self, members: Sequence[Member]) -> list[bytes | ReadError]:
+        """Read the first few of the members. It may be called from several threads."""
+        found: list[bytes | ReadError] = []
+        size = 0
+        with self._lock:
+            read = self._read_tarred if self._zip is None else lambda m: self._read_zipped(m.name)
+            for member in members:
+                found.append(data := attempt(partial(read, member)))
+                if isinstance(data, ReadError) or (size := size + len(data)) > _TURN_BYTES:
+                    break
+        return found
+
+    def _tar_files(self) -> Iterator[Listed]:
+        self._file.seek(0)
+        try:
+            with tarfile.TarFile(fileobj=self._file) as tar:
+                end = 0
+                for info in tar:
+                    end = info.offset_data + (info.size if info.isreg() else 0)
+                    if info.isreg() and not info.issparse():
+                        yield Listed(_tidy(info.name), info.size, info.offset_data, None)
+        except tarfile.TarError as error:
+            raise ReadError(_DAMAGED) from error
+        # `tarfile` stops without a word at a damaged header, and where a file was cut short.
+        self._file.seek(end + -end % tarfile.BLOCKSIZE)
+        if self._file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise ReadError(_DAMAGED)
+
+    def _read_tarred(self, member: Member) -> bytes:
+        if member.offset is None:
+            if not (named := [file for file in self.files() if file.name == member.name]):
+                raise MissingFileError("the archive has no such member")
+            return self.read(named[-1])
+        self._file.seek(max(0, member.offset - tarfile.BLOCKSIZE))
+        try:
+            block = self._file.read(tarfile.BLOCKSIZE)
+            header = tarfile.TarInfo.frombuf(block, tarfile.ENCODING, "surrogateescape")
+        except tarfile.HeaderError:
+            header = None
+        # A header has room only for a short ASCII name. Any other is in a header of its own.
+        is_whole = member.name.isascii() and len(member.name) < tarfile.LENGTH_NAME - len("./")
+        if header is None or (is_whole and _tidy(header.name) != member.name):
+            raise MissingFileError("the archive no longer has the member at that offset")
+        return self.read(Listed(member.name, header.size, member.offset, None))
+
+    def _read_zipped(self, name: str) -> bytes:
+        assert self._zip
+        try:
+            info = self._zip.getinfo(name)
+        except KeyError:
+            raise MissingFileError("the archive has no such member") from None
+        require_small(info.file_size, self._limit)
+        if info.flag_bits & 1:
+            raise ReadError("it is encrypted")
+        # For other methods, `zipfile` sets no bound on what a few bytes may expand to.
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ReadError("it is compressed by a method other than Deflate; zip it again")
+        with self._zip.open(info) as file:
+            # Asking for no more than the stated size also stops a member that understates it.
+            return file.read(info.file_size)
+
+
+def read_members(
+    members: Sequence[Member], stamp: str, limit: int, call: Callable[..., list[bytes | ReadError]]
+) -> Iterator[bytes | ReadError]:
+    """Read members of one archive, whose change stamp is given. `call` makes each blocking call."""
+    archive = _shared(members[0].archive, limit, stamp, os.getpid())
+    done = 0
+    while done < len(members):
+        found = attempt(partial(call, partial(archive.read_some, members[done:])))
+        if isinstance(found, ReadError):
+            # The members after it would each repeat the same failing, or hanging, read.
+            _shared.cache_clear()
+            found = [found] * (len(members) - done)
+        yield from found
+        done += len(found)
+
+
+def require_small(size: int, limit: int) -> None:
+    """Refuse a file of too many bytes."""
+    if size > limit:
+        raise ReadError(f"the file is over the limit of {limit:,} bytes")
+
+
+@lru_cache(maxsize=8)
+def _shared(uri: str, limit: int, _stamp: str, _process: int) -> Archive:
+    """A process keeps archives open between tasks. A forked one must not share their positions."""
+    return Archive(uri, limit)
+
+
+def _tidy(name: str) -> str:
+    return readable(posixpath.normpath(name))

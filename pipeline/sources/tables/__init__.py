@@ -1,0 +1,1 @@
+"""Sources that list their images: shards, lists and archives."""
