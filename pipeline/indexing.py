@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterable
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import DamagedStoreError, UsageError
@@ -15,6 +15,7 @@ from ..store.catalog import Catalog
 from ..store.index import Index
 from ..store.opening import find_catalog, require_catalog
 from .cluster import Cluster, Workers
+from .frames import Frame, KeptFrame, is_frame
 from .planning.target import Request
 from .restoring import find_export, restore
 from .runs import recorded_run, scratch_errors
@@ -32,7 +33,7 @@ Location = str | os.PathLike[str]
 
 
 def index_images(
-    sources: Location | Iterable[Location],
+    sources: Location | Iterable[Location] | Frame,
     store: StoreAddress = None,
     *,
     name: str = DEFAULT_NAME,
@@ -48,6 +49,7 @@ def index_images(
     label_column: str | None = None,
     id_column: str | None = None,
     stamp_column: str | None = None,
+    save_as: Location | None = None,
     shards: int | None = None,
     replicas: int | None = None,
     on_disk: bool | None = None,
@@ -63,7 +65,8 @@ def index_images(
     A setting left at None stays as the index has it. Changing one needs `rebuild`.
 
     Args:
-        sources: Folders, Parquet shards, CSV lists or an export; local, or fsspec URLs.
+        sources: Folders, shards, archives, lists or an export; local, or fsspec URLs. Or one Arrow
+            table, or one pandas, Polars or Dask frame.
         store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
         remembered: Also sync every source that the index has from earlier runs.
         descriptors: Added to those that the index has. A new index gets the set `default`.
@@ -76,6 +79,8 @@ def index_images(
         dry_run: Write nothing, and return the counts and the `plan` of what a run would do.
         uri_column, label_column, id_column: A table's columns, if they have unusual names.
         stamp_column: A table's column that is trusted to change whenever an image does.
+        save_as: The Parquet file in which a frame is kept for later runs, in place of the frame
+            that was there. By default it is in an embedded store.
         shards, replicas, on_disk, quantize: How Qdrant keeps the collections.
         workers: How many of this machine's cores to use. By default, all.
         processes: Whether local workers are processes or threads. By default, by the job's size.
@@ -98,18 +103,17 @@ def index_images(
         quantize=quantize,
     )
     cluster = Cluster(workers, processes, scheduler, client)
-    locations = [sources] if isinstance(sources, str | os.PathLike) else sources
-    named = [
-        resolve_source(
-            location,
-            uri_column=uri_column,
-            label_column=label_column,
-            id_column=id_column,
-            stamp_column=stamp_column,
-        )
-        for location in locations
-    ]
-    if not (named or remembered):
+    columns = {
+        "uri_column": uri_column,
+        "label_column": label_column,
+        "id_column": id_column,
+        "stamp_column": stamp_column,
+    }
+    has_frame = is_frame(sources)
+    if save_as and not has_frame:
+        raise UsageError("save_as is where a frame is kept, and the source is not a frame.")
+    named = [] if has_frame else [resolve_source(each, **columns) for each in _locations(sources)]
+    if not (named or remembered or has_frame):
         raise UsageError("Name at least one source.")
     export = find_export(named)
     if export and dry_run:
@@ -123,14 +127,19 @@ def index_images(
     ):
         if not opened.shared and max(shards or 1, replicas or 1) > 1:
             raise UsageError("Shards and replicas need a Qdrant server, not an embedded store.")
+        frame = KeptFrame.of(sources, opened, name, save_as, columns) if has_frame else None
+        named += [frame.source] if frame else []
         sync = Sync(opened, name, request, named, remembered, allow_removals, pool, bar, summary)
         if not named:
             with suppress(DamagedStoreError) if rebuild else nullcontext():
                 require_catalog(opened, name)
         if dry_run:
             start = time.perf_counter()
-            with scratch_errors():
-                sync.preview(_whole_catalog(opened, name, leased=False))
+            with scratch_errors(), ExitStack() as stack:
+                catalog = _whole_catalog(opened, name, leased=False)
+                if frame:
+                    sync.named = [stack.enter_context(frame.previewed(catalog, request))]
+                sync.preview(catalog)
             summary.seconds = time.perf_counter() - start
             return summary
         with recorded_run(opened, name, summary, replicas):
@@ -138,6 +147,8 @@ def index_images(
                 catalog = _salvaged_catalog(opened, name, bar, can_start_anew=bool(named))
             else:
                 catalog = _whole_catalog(opened, name, leased=True)
+            if frame:
+                frame.save(catalog, request, allow_removals)
             if export:
                 restore(export, opened, name, catalog, request, bar, summary)
             else:
@@ -146,10 +157,22 @@ def index_images(
 
 
 def reindex(
-    store: StoreAddress = None, add: Location | Iterable[Location] = (), **options: Any
+    store: StoreAddress = None, add: Location | Iterable[Location] | Frame = (), **options: Any
 ) -> Summary:
     """Sync every source that an index remembers, and those in `add`. Options as `index_images`."""
-    return index_images(add or (), store, remembered=True, **options)
+    return index_images(() if add is None else add, store, remembered=True, **options)
+
+
+def _locations(sources: Any) -> list[Location]:
+    several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+    locations: list[Any] = [*sources] if several else [sources]
+    for each in locations:
+        if not isinstance(each, str | os.PathLike):
+            raise UsageError(
+                f"A source is a path or a URL, not a {type(each).__name__}. An Arrow table, or a "
+                "pandas, Polars or Dask frame, is given alone."
+            )
+    return locations
 
 
 def _whole_catalog(store: Store, name: str, leased: bool) -> Catalog | None:
