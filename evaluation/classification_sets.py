@@ -9,6 +9,7 @@ from ..core.entries import Entry
 from ..core.errors import LookalikeError, require_range
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
+from .census import group_of
 
 SAMPLE = 8000
 MAX_SAMPLE = 30_000
@@ -33,9 +34,15 @@ def load_labelled(scorer: Scorer, sample: int) -> LabelledSet:
     require_range("The sample", sample, 2, MAX_SAMPLE)
     entries: list[Entry] = []
     pages: list[Vectors] = []
+    several = 0
     for gallery in scorer.scan():
         found = scorer.index.fetch(gallery.keys)
-        rows = [row for row, key in enumerate(gallery.keys) if key in found and found[key].label]
+        rows = [
+            row
+            for row, key in enumerate(gallery.keys)
+            if key in found and len(found[key].labels) == 1
+        ]
+        several += sum(bool(entry.more_labels) for entry in found.values())
         entries += (found[gallery.keys[row]] for row in rows)
         pages.append([matrix[rows] for matrix in gallery.vectors])
         if len(entries) > sample:
@@ -44,12 +51,17 @@ def load_labelled(scorer: Scorer, sample: int) -> LabelledSet:
     if len(entries) > sample:
         del entries[sample:]
         notes.append(f"Uses a seeded sample of {sample:,} of the {total:,} indexed images.")
-    elif len(entries) < total:
-        notes.append(f"Images left out for having no label: {total - len(entries):,}.")
+    elif len(entries) + several < total:
+        notes.append(f"Images left out for having no label: {total - len(entries) - several:,}.")
+    if several:
+        notes.append(f"Images left out for having several labels: {several:,}.")
 
     labels = sorted({str(entry.label) for entry in entries})
     if len(labels) < 2:
         found = f"every image is labelled {labels[0]!r}" if labels else "no image has a label"
+        found += (
+            f", apart from {several:,} with several, which have no one class" if several else ""
+        )
         raise LookalikeError(
             f"Classifying needs two or more labels, but {found}. Index a folder with a subfolder "
             "for each class, or a table with a label column."
@@ -69,7 +81,10 @@ def number_groups(entries: list[Entry], key: str | None) -> Array:
     if key is None:
         return np.arange(len(entries))
     # A tile's id is its image's, followed by its region.
-    names = (e.metadata.get(key, (e.id.partition("#xywh=")[0],)) for e in entries)
+    names = (
+        (e.id.partition("#xywh=")[0],) if (group := group_of(e, key)) is None else group
+        for e in entries
+    )
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 

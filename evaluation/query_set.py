@@ -37,7 +37,9 @@ def list_queries(index: Index, location: str) -> tuple[str, list[Entry]]:
             key = by_id.get((known, name)) or by_file.get(row.uri) or point_key("query", name)
             if key in entries and row.id:
                 raise LookalikeError(f"Two queries in {location} have the id {row.id!r}.")
-            entries[key] = Entry(key, name, row.uri, row.label, row.metadata)
+            entries[key] = Entry(
+                key, name, row.uri, row.label, row.metadata, more_labels=tuple(row.more_labels)
+            )
     if not entries:
         raise LookalikeError(f"There are no images in {location} to use as queries.")
     return source.uri, [entries[key] for key in sorted(entries)]
