@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .inputs import Inputs
 
-USUAL = ["kernels", "indexing", "searching", "features"]
+USUAL = ["kernels", "indexing", "reindexing", "searching", "features"]
 ON_REQUEST = ["scale", "cluster", "neural"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -69,15 +69,6 @@ def camera(inputs):
     yield "100 JPEGs of 24 megapixels", spelt(ours), spelt(theirs), times(theirs / ours)
 
 
-def unchanged(inputs):
-    """A second run with `lbp` over a folder of 100,000 small crops, beside the first."""
-    yield "First run", "of which graphs", "Second run", "Share"
-    source, store = inputs.folder("files", 100_000, least=0.25), inputs.fresh()
-    (first, summary), (second, _) = (index(source, store) for _ in range(2))
-    spans = map(spelt, [first.seconds, summary["graph_seconds"], second.seconds])
-    yield *spans, f"{second.seconds / first.seconds:.1%}"
-
-
 def object_store(inputs):
     """Wang from moto's S3 server, on the same cores, with the default descriptors."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -92,4 +83,4 @@ def object_store(inputs):
             yield f"{bucket.latency * 1e3:.0f} ms", f"{summary['added'] / summary['seconds']:,.0f}"
 
 
-PARTS = [plain_script, decoding_limit, camera, unchanged, object_store]
+PARTS = [plain_script, decoding_limit, camera, object_store]

@@ -58,7 +58,7 @@ class Inputs:
                 (folder / label).mkdir(exist_ok=True)
                 (folder / label / f"{number}.{options.get('format', 'jpg')}").write_bytes(content)
 
-        return self._once(name, write)
+        return self.once(name, write)
 
     def shards(self, name, count, per_shard=SHARD, per_group=1000, least=0.25):
         """Parquet with embedded crops. `half` is 0 for 50% of the rows, and `rare` for 0.1%."""
@@ -74,22 +74,21 @@ class Inputs:
             list(in_parallel(shard, range(0, count, per_shard)))
 
         self._photographs  # noqa: B018  Loaded before the threads start.
-        return self._once(name, write)
+        return self.once(name, write)
 
     def queries(self, count, least=0.25):
         """Crops that are in no collection."""
         return [self.crop((3, number), least)[1] for number in range(count)]
 
     def index(self, name, source, *options):
-        return self._once(
-            name, lambda store: lookalike("index", source, *options, "--store", store)
-        )
+        return self.once(name, lambda store: lookalike("index", source, *options, "--store", store))
 
     def fresh(self, name="scratch"):
         shutil.rmtree(self.work / name, ignore_errors=True)
         return self.work / name
 
-    def _once(self, name, write):
+    def once(self, name, write):
+        """Return a folder of the work folder, which `write` fills if it is not there yet."""
         folder = self.work / name
         if not folder.exists():
             (draft := self.fresh(f"{name}.draft")).mkdir()
