@@ -14,10 +14,11 @@ from ..store.catalog import Catalog
 from ..store.index import Index
 from ..store.opening import require_catalog
 from ..store.records import Record, image_of
+from ..store.tags import part_tag, source_tag, tagged
 from ..store.tiles import point_keys
 from .execution import generations
 from .execution.outcome import Outcome
-from .planning.settled import forget_marks
+from .planning.settled import read_marks, unsettle, write_marks
 from .planning.spool import Spool
 
 
@@ -50,33 +51,32 @@ def remove_images(
 
 def _remove(store: Store, catalog: Catalog, images: list[str], sources: set[str]) -> None:
     live, was_unfinished = catalog.live, catalog.unfinished
-    records = live.open_records(store)
-    with closing(Spool[str]()) as doomed, closing(Spool[tuple[str, Record]]()) as shared:
-        for page in records.pages() if sources else ():
+    records, tile = live.open_records(store), live.settings.tile
+    marks = {id_: each for id_, each in read_marks(store, catalog).items() if id_ not in sources}
+    for record in records.fetch(images).values():
+        for listing in record.listings:
+            unsettle(marks, listing.source, part_tag(listing.source, listing.part))
+
+    with closing(Spool[str]()) as leaving, closing(Spool[tuple[str, Record]]()) as shared:
+        for page in records.pages(tagged(map(source_tag, sources))) if sources else ():
             for key, record in page.items():
-                theirs = [listing.source in sources for listing in record.listings]
-                if all(theirs):
-                    doomed.append(key)
-                elif any(theirs):
+                if all(listing.source in sources for listing in record.listings):
+                    leaving.append(key)
+                else:
                     shared.append((key, record))
-        doomed.extend(images)
-        found = (
-            point_keys(store, live.of_descriptors[0], each, live.settings.tile)
-            for each in chunks(doomed)
-        )
+        leaving.extend(images)
+        found = (point_keys(store, live.of_descriptors[0], each, tile) for each in chunks(leaving))
         catalog.pending = None
         generations.expect_removals(catalog, sum(len(k) for each in found for k in each.values()))
         catalog.save(store)
-        forget_marks(store, catalog)
         for chunk in chunks(shared):
-            _without_sources(dict(chunk), sources, live.of_descriptors).write_to(
-                records, live.settings.tile
-            )
-        for chunk in chunks(doomed):
+            _without_sources(dict(chunk), sources, live.of_descriptors).write_to(records, tile)
+        for chunk in chunks(leaving):
             generations.delete_images(store, catalog, chunk)
     catalog.sources = [source for source in catalog.sources if source.id not in sources]
     generations.build_graphs(store, catalog, live, lambda _: None)
     generations.count_points(store, catalog)
+    write_marks(store, catalog, marks)
     catalog.unfinished = was_unfinished
     catalog.save(store)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.entries import point_key
 from ...store.base import Store
 from ...store.catalog import Catalog
-from ...store.documents import erase_arrays, read_arrays, write_arrays
+from ...store.documents import read_arrays, write_arrays
 from ...store.records import digest
 from ..sources.rows import Part
 
@@ -40,11 +40,6 @@ def write_marks(store: Store, catalog: Catalog, marks: Marks) -> None:
     """Replace all marks."""
     arrays = {point_key(id_): np.array([*each.items()], np.uint64) for id_, each in marks.items()}
     write_arrays(store, _NAME, arrays, catalog.live.documents)
-
-
-def forget_marks(store: Store, catalog: Catalog) -> None:
-    """Have the next run compare everything."""
-    erase_arrays(store, _NAME, catalog.live.documents)
 
 
 def unsettle(marks: Marks, source: str, part_tag: int) -> None:

@@ -179,7 +179,7 @@ def live_through(place, world, steps, kill):
     assert_as_expected(place, world)
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_history_ends_equal_to_a_clean_index(place, tmp_path, assert_clean, seed):
     def kill(sources, rebuild, write):
         with suppress(Crash), crashing_at(write):
