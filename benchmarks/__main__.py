@@ -12,7 +12,7 @@ from pathlib import Path
 from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "reindexing", "searching", "features"]
-ON_REQUEST = ["scale", "cluster", "neural"]
+ON_REQUEST = ["scale", "embedded", "cluster", "neural"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(

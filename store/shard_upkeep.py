@@ -81,11 +81,17 @@ def graphs_are_sound(shard: OpenShard) -> bool:
 
 def maintain(shards: Shards, name: str) -> None:
     """Do the work that a shard is due."""
-    for _ in range(3):  # A write during the work makes it void.
+
+    def attempt() -> bool:
         needs = shards.read(name, needs_of)
-        if not needs or build(shards, name, needs):
-            return
-    raise StoreError(f"The collection {name} keeps changing while its graph is being built.")
+        return not needs or build(shards, name, needs)
+
+    if attempt():
+        return
+    # A write during the work has made it void. So that one does not again, writers now wait.
+    with shards.holding_writers_back(name):
+        if not (attempt() or attempt()):
+            raise StoreError(f"The collection {name} keeps changing while its graph is built.")
 
 
 def build(

@@ -44,6 +44,8 @@ Revision = tuple[int, int, int]
 
 _MARKER = "whole"
 """Format 1 made shards in place, and a folder that lacks this file may be half made."""
+_UPKEEP = "upkeep."
+"""With a shard's name, the lock that exists while writes to it have to wait."""
 _REPLACEMENT = "next"
 """A folder within a shard's. Once it exists, its contents are the shard."""
 
@@ -149,6 +151,9 @@ class Shards:
         with self.explaining(name):
             if name not in self._writable:
                 self.require(name)
+            if os.path.exists(f"{self.folder}/{_UPKEEP}{name}"):
+                with self.holding_writers_back(name):
+                    pass
             with self.turns.hold():
                 self.require_room(room)
                 shard = self._open(name, writable=True)
@@ -156,6 +161,19 @@ class Shards:
                     shard.revision, shard.written = self._begin_revision(name), True
                 shard.changes += changes
                 yield shard
+
+    @contextmanager
+    def holding_writers_back(self, name: str) -> Iterator[None]:
+        """Have writes to a shard wait for the length of a block, after waiting as they would."""
+        lock = FileLock(self.folder / f"{_UPKEEP}{name}")
+        try:
+            with self.explaining(), suppress(FileNotFoundError):  # Its holder has just deleted it.
+                lock.acquire(f"the graph of {name} to be built", _LEASE_PATIENCE_SECONDS)
+            yield
+        finally:
+            if lock.held:
+                lock.path.unlink(missing_ok=True)
+            lock.release()
 
     def create(self, name: str, make: Callable[[Path], None]) -> None:
         """Create a shard, unless it exists. `make` is to leave a closed one in a new folder."""

@@ -247,18 +247,19 @@ def _pair(ledger: Ledger, value: str, condition: str = "1") -> None:
 
     Where several have one value, as exact copies do, they are paired off in order.
     """
+    numbered = f"{value} AS value, row_number() OVER (PARTITION BY {value} ORDER BY location) AS n"
+    ledger.query("CREATE TABLE single (key, value TEXT, n INT, PRIMARY KEY (value, n))")
     ledger.query(
-        f"""WITH images AS MATERIALIZED (
-            SELECT key, {value} AS value,
-                row_number() OVER (PARTITION BY {value} ORDER BY location) AS n
-            FROM old WHERE {condition} AND key NOT IN (SELECT key FROM pairs) GROUP BY key, value
-        ), locations AS MATERIALIZED (
-            SELECT location, {value} AS value,
-                row_number() OVER (PARTITION BY {value} ORDER BY location) AS n
-            FROM listed WHERE location NOT IN (SELECT location FROM pairs)
-                AND {value} IN (SELECT value FROM images)
-            GROUP BY location, value
-        )
-        INSERT OR IGNORE INTO pairs
-        SELECT location, key FROM locations JOIN images USING (value, n)"""
+        f"""INSERT INTO single SELECT key, {numbered} FROM old
+        WHERE {condition} AND {value} NOT NULL AND key NOT IN (SELECT key FROM pairs)
+        GROUP BY key, value"""
     )
+    ledger.query(
+        f"""INSERT OR IGNORE INTO pairs SELECT location, key FROM (
+            SELECT location, {numbered} FROM listed
+            WHERE location NOT IN (SELECT location FROM pairs)
+                AND {value} IN (SELECT value FROM single)
+            GROUP BY location, value
+        ) CROSS JOIN single USING (value, n)"""
+    )
+    ledger.query("DROP TABLE single")

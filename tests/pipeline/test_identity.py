@@ -267,3 +267,26 @@ def test_a_dry_run_reports_what_a_guard_would_hold_back(embedded, photos, tmp_pa
     shutil.rmtree(others)
     with pytest.raises(IncompleteRunError, match="None of the 3 images"):
         embedded.reindex(dry_run=True)
+
+
+def test_planning_takes_no_more_steps_for_each_image_of_a_larger_index(tmp_path, monkeypatch):
+    """SQLite's steps are counted, since a join without an index shows only at a large size."""
+    steps, begin = [], ledger.Ledger.__init__
+
+    def counting(self):
+        begin(self)
+        self._database.set_progress_handler(lambda: steps.append(1), 100)
+
+    def steps_for_each(count):
+        folder = tmp_path / str(count)
+        for number in range(count):  # Every other one is a copy of the first.
+            save_picture(folder / f"a/{number}.bmp", number % 2 * number, shape=(2, 2))
+        place = Place(str(folder / "store"))
+        place.index(folder / "a", "rgb")
+        steps.clear()
+        place.reindex(rebuild=True, dry_run=True)
+        assert place.index((folder / "a").rename(folder / "b"), None, dry_run=True).moved == count
+        return len(steps) / count
+
+    monkeypatch.setattr(ledger.Ledger, "__init__", counting)
+    assert steps_for_each(400) < 1.2 * steps_for_each(100)

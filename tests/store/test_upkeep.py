@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -248,6 +250,26 @@ def test_a_write_during_a_build_is_not_lost(store, monkeypatch):
     monkeypatch.setattr(shard_upkeep, "run_engine", run_engine)
     end_run(store)
     assert engine_info(store).indexed_vectors_count == store.count("points") == 701
+
+
+def test_a_writer_that_never_pauses_cannot_keep_a_graph_from_being_built(store):
+    fill(store, VECTORS[:700])
+    built, written = threading.Event(), []
+
+    def keep_writing():
+        while not built.wait(0.01):
+            written.append(number := 700 + len(written) % 50)
+            fill(store, VECTORS[number : number + 1], [number])
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(keep_writing)
+        try:
+            store.build_graph("points")
+        finally:
+            built.set()
+        writing.result()
+    assert engine_info(store).indexed_vectors_count >= 700
+    assert store.count("points") == 700 + len(set(written))
 
 
 def test_a_collection_that_outgrows_its_small_files_keeps_every_point(store, monkeypatch):
