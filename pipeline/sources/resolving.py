@@ -30,7 +30,7 @@ log = logging.getLogger("lookalike")
 
 # A folder with this many images is one of images, whatever tables it holds.
 _CLEARLY_IMAGES = 100
-_NUMBERED_SHARD = re.compile(r".*\d{3}.*\.arrow|(.*[-_])?(0\d{2,}|\d{5,6})\.tar")
+_NUMBERED_SHARD = re.compile(r".*\d{3}.*\.arrow|(.*[-_])?0\d{2,}\.tar")
 _IMG2DATASET_STATS = re.compile(r"\d{5,}_stats\.json")
 
 

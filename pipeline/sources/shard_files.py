@@ -68,6 +68,12 @@ def choose_shards(
     return _saved(arrow, states) or plain or list(files)
 
 
+def other_formats(files: Sequence[File], shards: Sequence[File]) -> list[File]:
+    """Return the files that were not chosen for their format, and do not just go with a shard."""
+    formats, stems = {suffix(file.name) for file in shards}, set(map(_stem, shards))
+    return [file for file in files if suffix(file.name) not in formats and _stem(file) not in stems]
+
+
 def refuse_logged_tables(shards: Sequence[File]) -> None:
     """Refuse Parquet files that belong to a table whose log says which of them are current."""
     folders: set[str] = set()

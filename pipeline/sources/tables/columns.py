@@ -110,6 +110,7 @@ def find_layout(
     """Give the columns their roles, or raise SourceError with the columns found.
 
     Without `with_ids`, columns named as ids and versions are metadata like any other.
+    `more_label_names` are preferred to the usual names of a label.
     """
     by_plain_name: dict[str, list[str]] = {}
     for name in kinds:
@@ -154,7 +155,7 @@ def find_layout(
     if source.label_column:
         label = chosen(source.label_column, scalars + label_lists, "labels")
     else:
-        names = [*_LABEL_NAMES, *map(plain_name, more_label_names)]
+        names = [*map(plain_name, more_label_names), *_LABEL_NAMES]
         label = usual(names, scalars) or usual(names, label_lists)
     version = scalar(source.stamp_column, _VERSION_NAMES)
     roles = (image, None if label in label_lists else label, id_, version, *vectors.values())

@@ -1,5 +1,6 @@
 """Listing a table: its shards, lists or archives."""
 
+import logging
 import math
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,13 @@ from ....core.uris import EmbeddedRow, local_path
 from ....store.sources import Source
 from ..found import UNKNOWN_STAMP
 from ..rows import LISTING_RULES, Failure, File, Page, Part, Row
-from ..shard_files import choose_shards, is_archive, may_be_shard, refuse_logged_tables
+from ..shard_files import (
+    choose_shards,
+    is_archive,
+    may_be_shard,
+    other_formats,
+    refuse_logged_tables,
+)
 from ..splits import shard_split
 from ..walking import find_root, walk
 from .archives import ArchiveListing
@@ -26,6 +33,8 @@ from .details import Batch, column_warnings, read_details
 from .listed_paths import Locator
 from .opening import open_table
 from .text_values import KindFinder
+
+log = logging.getLogger("lookalike")
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _CLIENT_ONLY = ("_found", "_locator")
@@ -66,6 +75,11 @@ class TableLister:
                 self._split_folders.add(found.folder)
         shards = choose_shards(source, list(files.values()), states, bool(vector_columns))
         refuse_logged_tables(shards)
+        if others := other_formats(list(files.values()), shards):
+            log.warning(
+                f"Of {source.uri}, only files like {shards[0].name} are read. For those like "
+                f"{others[0].name}, name them as a source of their own."
+            )
         self._found: list[File | Failure] = [*shards, *failures]
         self._partition_kinds: dict[str, KindFinder] = {}
         for shard in shards:

@@ -20,6 +20,8 @@ from lookalike.core.archives import Archive
 from lookalike.core.decoding import thumbnail
 from lookalike.core.errors import ReadError, SourceError
 from lookalike.core.files import read_bytes, read_many
+from lookalike.pipeline.planning import guards
+from lookalike.pipeline.summary import IncompleteRunError
 from support.archives import PACKERS, tarred, zipped
 from support.encoding import encoded
 from support.indexes import counts
@@ -188,12 +190,29 @@ def test_a_bomb_is_not_expanded(form, monkeypatch):
 
 
 def test_a_backup_among_photographs_does_not_take_their_place(caplog):
-    write("set/backup.zip", numbered(IMAGES))
+    write("set/backup_202405.tar", numbered(IMAGES))
     Path("set/a.png").write_bytes(IMAGES[0])
-    assert len(listed("set").rows) == 1 and "backup.zip" in caplog.text
+    assert len(listed("set").rows) == 1 and "backup_202405.tar" in caplog.text
     write("set/shard-000000.tar", numbered(IMAGES[:3]))
-    Path("set/backup.zip").unlink()
+    Path("set/backup_202405.tar").unlink()
     assert len(listed("set").rows) == 3
+
+
+def test_a_format_that_is_passed_over_is_named(caplog):
+    write("set/more.tar", numbered(IMAGES))
+    write_table("set/0.parquet", image=IMAGES[:2])
+    assert len(listed("set").rows) == 2 and "those like more.tar" in caplog.text
+
+
+def test_a_lost_shard_meets_the_guard_on_removals(embedded, monkeypatch):
+    monkeypatch.setattr(guards, "_MOST_IMAGES", 2)
+    write("set/0.zip", numbered(IMAGES[:2]))
+    lost = Path(write("set/1.tar", numbered(IMAGES[2:])))
+    embedded.index("set", "hsv")
+    lost.unlink()
+    with pytest.raises(IncompleteRunError, match="4 of the 6 images"):
+        embedded.reindex()
+    assert counts(embedded.reindex(allow_removals=True)) == {"removed": 4, "unchanged": 2}
 
 
 def test_archives_on_s3_are_read_in_a_few_ranges(embedded):
