@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .inputs import Inputs
 
-USUAL = ["kernels", "indexing", "reindexing", "searching", "features"]
+USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
 ON_REQUEST = ["scale", "embedded", "cluster", "neural"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

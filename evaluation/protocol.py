@@ -65,7 +65,9 @@ class Protocol:
         return f"{text}."
 
     def _relevance(self) -> str:
-        relevant = f"As judged in {self.qrels}" if self.qrels else "The same label as the query"
+        relevant = (
+            f"As judged in {self.qrels}" if self.qrels else "A label in common with the query"
+        )
         if self.include_self:
             return f"{relevant}. The query counts among its own results."
         group = f", with all that share its {self.group_by}" if self.group_by else ""

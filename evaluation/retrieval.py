@@ -111,7 +111,7 @@ def evaluate(
 
     protocol = Protocol(
         images=len(gallery),
-        classes=len(np.setdiff1d(gallery.labels, [NONE])),
+        classes=gallery.label_count(),
         unlabelled=int(np.count_nonzero(gallery.labels == NONE)),
         queries=len(task.relevance.queries),
         eligible=task.eligible,

@@ -162,7 +162,8 @@ class EmbeddedStore(Store):
         if (counts := self._read(collection, None, count_in_index)) is not None:
             return counts
         pages = self.scan(collection, fields=[key])
-        values = Counter(payload.get(key) for page in pages for payload in page.payloads)
+        found = (payload.get(key) for page in pages for payload in page.payloads)
+        values = Counter(v for each in found for v in (each if isinstance(each, list) else [each]))
         return {value: count for value, count in values.items() if value is not None}
 
     def index_fields(self, collection: str, schemas: Mapping[str, str | None]) -> None:

@@ -39,7 +39,7 @@ Scheduler = Annotated[
 def index(
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Folders, Parquet shards, CSV lists, or an export."),
+        Argument(metavar="SOURCE...", help="Folders, shards, archives, lists, or an export."),
     ],
     descriptors: Descriptors = None,
     distances: Annotated[

@@ -55,6 +55,8 @@ def _in_range(payload, condition):
     """An integer index holds only integers, and cuts the fractions off a range's bounds."""
     parent, _, name = condition["key"].partition(".")
     value = payload.get(parent, {}).get(name.strip('"')) if name else payload.get(parent)
-    return type(value) is int and all(
-        _COMPARISONS[side](value, int(bound)) for side, bound in condition["range"].items()
+    bounds = condition["range"].items()
+    return any(
+        type(each) is int and all(_COMPARISONS[side](each, int(bound)) for side, bound in bounds)
+        for each in (value if isinstance(value, list) else [value])
     )

@@ -39,6 +39,7 @@ function descriptorControl(descriptor) {
 function suggestedFilters({ label, metadata }) {
   const quoted = (value) => (/[,;"]/.test(value) ? `"${`${value}`.replaceAll('"', '""')}"` : value);
   return Object.entries({ label, ...metadata })
+    .flatMap(([key, values]) => [values].flat().map((value) => [key, value]))
     .filter(([, value]) => value != null && value !== "")
     .flatMap(([key, value]) => [`${key}=${quoted(value)}`, `${key}!=${quoted(value)}`]);
 }

@@ -122,6 +122,8 @@ def test_lists_are_filtered_by_any_element_and_exported(place, tmp_path):
             assert found(searcher, "tags=red") == ["a.png", "d.png"]
             assert found(searcher, "tags!=old") == PATHS[1:]
             assert found(searcher, "years=5") == ["a.png"]
+            assert found(searcher, "years>=4") == ["a.png", "d.png"]
+            assert searcher.snapshot().label_counts() == {"cat": 1, "dog": 2}
             assert searcher.search(IMAGES[0], k=1)[0].labels == ("cat", "dog")
 
     write_table("list.parquet", path=PATHS, labels=[["cat", "fox"], ["dog"], []])
