@@ -39,6 +39,7 @@ for command in (
     indexing.index,
     indexing.reindex,
     searching.search,
+    searching.match,
     searching.duplicates,
     serve.serve,
     evaluating.evaluate,

@@ -32,7 +32,10 @@ Where = Annotated[
 ]
 Rerank = Annotated[
     str | None,
-    Option(metavar="diffusion", help="Also rank by the candidates' likeness to each other."),
+    Option(
+        metavar="diffusion|geometry",
+        help="Also rank by the candidates' likeness to each other, or by matching keypoints.",
+    ),
 ]
 
 # Spelt out here, not imported, so that --help loads no library.

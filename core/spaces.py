@@ -8,7 +8,14 @@ import numpy as np
 
 from .arrays import Floats
 
-NativeMetric = Literal["euclid", "manhattan"]
+NativeMetric = Literal["euclid", "manhattan", "bytes", "sparse"]
+"""A space of `bytes` holds whole numbers from 0 to 255, which are fetched and never searched."""
+
+WORDS = "words"
+"""The one `sparse` space. Outside Qdrant its vector is a row of ascending visual words, filled up
+to `WORDS_PER_IMAGE` with `NO_WORD`."""
+WORDS_PER_IMAGE = 200
+NO_WORD = -1
 
 _LARGEST_GRAPH = 4_000_000
 """A collection of more points is taken to be split among shards and segments."""

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import Array, Floats, State
 from ..core.distances import Values
 from ..core.pixels import Pixels
+from ..core.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Descriptor(ABC):
 
     distances: ClassVar[tuple[str, ...]] = ("chi2",)
     """The distances that an index prepares for. The first is the default."""
+
+    spaces: ClassVar[tuple[Space, ...]] = ()
+    """What is stored for a descriptor that has no distances, and so takes no part in searches."""
 
     input: ClassVar[Literal["pixels", "column"]] = "pixels"
     """What its vectors come from: the decoded picture, or a column of the source's table."""

@@ -1,5 +1,7 @@
 """Every built-in descriptor, as `name: "module:class"`, imported when first used."""
 
+KEYPOINTS = "keypoints"
+
 DESCRIPTORS = {
     "covariance": "lookalike.descriptors.texture.covariance:Covariance",
     "lbp": "lookalike.descriptors.texture.lbp:LBP",
@@ -32,14 +34,15 @@ DESCRIPTORS = {
     "surf-bow": "lookalike.descriptors.learned.surf_bow:SurfWords",
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
     "fisher": "lookalike.descriptors.learned.fisher:Fisher",
+    KEYPOINTS: "lookalike.descriptors.local.keypoints:Keypoints",
     "dinov2": "lookalike.descriptors.learned.neural:DINOv2",
     "huggingface": "lookalike.descriptors.learned.neural:HuggingFaceModel",
     "column": "lookalike.descriptors.learned.column:Column",
 }
 
 SETS = {
-    "default": {"covariance": 3, "hsv": 1, "thumbnail": 0},
-    "best": {"covariance": 3, "fisher": 2, "hsv": 1, "thumbnail": 0},
+    "default": {"covariance": 3, "hsv": 1, "thumbnail": 0, KEYPOINTS: 0},
+    "best": {"covariance": 3, "fisher": 2, "hsv": 1, "thumbnail": 0, KEYPOINTS: 0},
 }
 """Names that stand for several descriptors, with their weights when fused. A thumbnail is there
-for finding duplicates, and would only blur a search."""
+for finding duplicates, and would only blur a search. Keypoints are there for matching."""

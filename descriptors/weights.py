@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from .specs import descriptor_class
-from .table import SETS
+from .table import KEYPOINTS, SETS
 
 _ONLY_FOR_DUPLICATES = "thumbnail"
 _NETWORK_TO_REST = 9
@@ -35,6 +35,10 @@ def default_weights(specs: Sequence[str], before: Mapping[str, float]) -> dict[s
     {'lbp': 1, 'hsv': 1, 'hu': 0}
     """
     members = _largest_set(specs)
+    if KEYPOINTS in specs:
+        others = [spec for spec in specs if spec != KEYPOINTS]
+        before = {spec: weight for spec, weight in before.items() if spec != KEYPOINTS}
+        return default_weights(others, before) | {KEYPOINTS: 0}
     if not before:
         weights = usual_weights(specs)
     elif members.keys() <= before.keys():
@@ -47,7 +51,8 @@ def default_weights(specs: Sequence[str], before: Mapping[str, float]) -> dict[s
 
 
 def _largest_set(specs: Sequence[str]) -> Mapping[str, float]:
-    present = [members for members in SETS.values() if members.keys() <= set(specs)]
+    fused = ({s: w for s, w in members.items() if s != KEYPOINTS} for members in SETS.values())
+    present = [members for members in fused if members.keys() <= set(specs)]
     return max(present, key=len, default={})
 
 

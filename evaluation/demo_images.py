@@ -4,8 +4,9 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from ..core.decoding import ImageLike, decode
 from ..core.errors import LookalikeError
 
 PHOTOGRAPHS = {
@@ -45,3 +46,20 @@ def write_demo_images(folder: Path) -> Path:
     except OSError as error:
         raise LookalikeError(f"Cannot write the demo's images to {folder}: {error}.") from error
     return folder
+
+
+def write_edited_copy(image: ImageLike, path: Path) -> Path:
+    """Write a page of text that holds an image: grey, mirrored and turned."""
+    page = Image.new("L", (720, 540), "white")
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(18)
+    for line, top in enumerate(range(14, page.height - 20, 28)):
+        text = f"{line + 1}. Where is this picture from? It is grey, mirrored, turned and pasted."
+        pen.text((14, top), text, "black", font)
+    picture = ImageOps.contain(Image.fromarray(decode(image).grey), (280, 280))
+    turned = ImageOps.mirror(picture).convert("LA").rotate(20, Image.Resampling.BICUBIC, True)
+    page.paste(turned, (280, 100), turned)
+    try:
+        page.save(path, quality=70)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write {path}: {error.strerror or error}.") from error
+    return path

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.errors import LookalikeError
-from ..search.diffusion import SHORTLIST, diffuse
 from ..search.ranking import rank, smallest
 from ..search.scoring import Scorer
 from ..store.base import Filter
 from ..store.gallery import Vectors
 from .census import NONE, Census
 from .relevance import Relevance
+from .reranking import Reranking
 
 _IN_MEMORY = 256 << 20
 """The most bytes of vectors that are held in memory. More go to a temporary file."""
@@ -51,22 +51,23 @@ class WholeRanker:
     """Ranks every image."""
 
     def __init__(
-        self, scorer: Scorer, relevance: Relevance, vectors: Vectors, diffusion: bool
+        self, scorer: Scorer, relevance: Relevance, vectors: Vectors, reranking: Reranking | None
     ) -> None:
         self._scorer, self._relevance, self._vectors = scorer, relevance, vectors
-        self._count, self._diffusion = len(relevance.gallery), diffusion
-        self._between = scorer.among(vectors) if diffusion and self._count <= SHORTLIST else None
+        self._count, self._reranking = len(relevance.gallery), reranking
+        depth = reranking.reranker.depth if reranking else 0
+        self._between = scorer.among(vectors) if self._count <= depth else None
         # The kernels rearrange the gallery for each block, which a few queries would not repay.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
         """How many queries to rank at once."""
         if self._between is not None:
-            self.block = SHORTLIST // 2  # Each block builds the graph anew.
+            self.block = depth // 2  # Diffusion builds its graph anew for each block.
 
     def __call__(self, rows: slice, queries: Vectors) -> Array:
         distances = self._distances(rows, queries)
         self._relevance.hide(rows, distances)
-        if self._between is not None:
-            distances = diffuse(distances, self._between, self._scorer.neural)
+        if self._reranking and (between := self._between) is not None:
+            distances = self._reranking.of_all(rows, distances, lambda: between)
         rankings = np.empty(distances.shape, np.int32)
         step = max(1, _PAIRS_PER_BLOCK // self._count)
         for start in range(0, len(distances), step):
@@ -74,9 +75,11 @@ class WholeRanker:
         lengths = np.count_nonzero(distances < np.inf, axis=1).tolist()
         for row, (ranking, length) in enumerate(zip(rankings, lengths, strict=True)):
             ranking[length:] = NONE
-            if self._diffusion and self._between is None:
+            if self._reranking and self._between is None:
                 query = [matrix[row : row + 1] for matrix in queries]
-                _diffuse_head(self._scorer, query, ranking[:length], self._vectors_at)
+                ranking[:length] = self._reranking.of_head(
+                    rows.start + row, query, ranking[:length], self._vectors_at
+                )
         return rankings
 
     def _distances(self, rows: slice, queries: Vectors) -> Floats:
@@ -102,11 +105,11 @@ class SearchRanker:
         relevance: Relevance,
         filter_for: Callable[[int], Filter | None],
         depth: int,
-        diffusion: bool,
+        reranking: Reranking | None,
     ) -> None:
         """`filter_for` gives the filter that leaves a group out."""
         self._scorer, self._relevance, self._filter_for = scorer, relevance, filter_for
-        self._depth, self._diffusion = min(depth, len(relevance.gallery)), diffusion
+        self._depth, self._reranking = min(depth, len(relevance.gallery)), reranking
         # A distance with no search space reads every vector, once for the whole block.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._depth, 1, 512 if scorer.scans else 16))
         """How many queries to rank at once."""
@@ -114,7 +117,7 @@ class SearchRanker:
     def __call__(self, rows: slice, queries: Vectors) -> Array:
         relevance = self._relevance
         groups = relevance.queries.groups[rows]
-        length = max(self._depth, SHORTLIST) if self._diffusion else self._depth
+        length = max(self._depth, self._reranking.reranker.depth if self._reranking else 0)
         k = length + (not relevance.include_self)
         rankings = np.full((len(groups), self._depth), NONE, np.int32)
         for group in np.unique(groups).tolist():
@@ -123,25 +126,16 @@ class SearchRanker:
             for row, hits in zip(members.tolist(), found, strict=True):
                 ranking = relevance.gallery.positions(hits.keys)
                 ranking = ranking[relevance.admits(rows.start + row, ranking)][:length]
-                if self._diffusion:
+                if self._reranking:
                     query = [matrix[row : row + 1] for matrix in queries]
-                    _diffuse_head(self._scorer, query, ranking, self._vectors_at)
+                    ranking = self._reranking.of_head(
+                        rows.start + row, query, ranking, self._vectors_at
+                    )
                 rankings[row, : len(ranking)] = ranking[: self._depth]
         return rankings
 
     def _vectors_at(self, positions: Array) -> Vectors:
         return fetch_vectors(self._scorer, self._relevance.gallery.keys_at(positions))
-
-
-def _diffuse_head(
-    scorer: Scorer, query: Vectors, ranking: Array, vectors_at: Callable[[Array], Vectors]
-) -> None:
-    """Reorder a ranking's shortlist in place. The images beyond it keep their order."""
-    if len(ranking):
-        head = np.sort(ranking[:SHORTLIST])
-        members = vectors_at(head)
-        diffused = diffuse(scorer.pairwise(query, members), scorer.among(members), scorer.neural)
-        ranking[: len(head)] = head[smallest(diffused, len(head))[0]]
 
 
 def _on_disk(shape: tuple[int, int]) -> Floats:

@@ -11,8 +11,8 @@ from ..core.progress import Progress
 from ..core.threads import single_threaded_libraries
 from ..descriptors.specs import split_names
 from ..search import Searcher
+from ..search.rerankers.table import find_reranker
 from ..search.scoring import Scorer, Weights
-from ..search.shortlists import wants_diffusion
 from ..store.filters import Where
 from ..store.index import Index
 from .census import NONE
@@ -57,7 +57,7 @@ def evaluate(
         distances: By default, each descriptor's own.
         fuse: Score the descriptors together, as a search does, instead of one by one.
         weights: For `fuse`: one per descriptor, or a mapping from descriptor to weight.
-        rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
+        rerank: `"diffusion"` or `"geometry"`, as in a search.
         include_self: Count the query among its own results, as some papers do.
         depth: Score the top hits of real searches of the store. 0 ranks every image.
         queries: Draw this many queries with `seed`. 0 uses all.
@@ -72,7 +72,7 @@ def evaluate(
     """
     for name, value in (("depth", depth), ("queries", queries), ("seed", seed)):
         require_range(name, value or 0, 0)
-    diffusion = wants_diffusion(rerank)
+    find_reranker(rerank)
     if weights is not None and not fuse:
         raise UsageError("Weights apply to fused descriptors. Add --fuse.")
     if include_self and group_by:
@@ -106,7 +106,7 @@ def evaluate(
         usual = [k for k in CUTOFFS if not depth or k <= depth]
         at = at or usual
         writer = RunWriter(Path(trec), task.relevance) if trec else None
-        run = Run(task, depth or None, diffusion, at, sorted({*usual, *at}), writer, bar)
+        run = Run(task, depth or None, rerank, at, sorted({*usual, *at}), writer, bar)
         rows = [row for scorers in families for row in run.score(scorers)]
 
     protocol = Protocol(
@@ -145,7 +145,7 @@ def _scorers(
         return [[Scorer(index, specs, name, weights) for name in named or [None]]]
     return [
         [Scorer(index, [spec], name) for name in named or index.collection(spec).info.distances]
-        for spec in specs or index.descriptors
+        for spec in specs or index.ranking_descriptors
     ]
 
 

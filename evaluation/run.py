@@ -10,12 +10,14 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.progress import Progress
 from ..core.threads import in_parallel
+from ..search.rerankers.table import find_reranker
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
 from .census import NONE
 from .examples import extremes
 from .measures import Measures, measure
 from .rankers import SearchRanker, WholeRanker, fetch_vectors, load_vectors
+from .reranking import Reranking
 from .scores import TOP, PerQuery, Score
 from .task import Task
 from .trec import RUN_DEPTH, RunWriter
@@ -27,7 +29,7 @@ class Run:
 
     task: Task
     depth: int | None
-    diffusion: bool
+    rerank: str | None
     at: Sequence[int]
     cutoffs: Sequence[int]
     """`at`, and the usual ones, which curves and the mean of P@1 to P@10 need."""
@@ -46,11 +48,13 @@ class Run:
 
     def _measure(self, scorer: Scorer, vectors: Vectors | None) -> tuple[Measures, Array]:
         task, relevance = self.task, self.task.relevance
+        method = find_reranker(self.rerank)
+        reranking = method and Reranking(method(scorer), task)
         if vectors:
-            ranker = WholeRanker(scorer, relevance, vectors, self.diffusion)
+            ranker = WholeRanker(scorer, relevance, vectors, reranking)
         else:
             assert self.depth
-            ranker = SearchRanker(scorer, relevance, task.filter_for, self.depth, self.diffusion)
+            ranker = SearchRanker(scorer, relevance, task.filter_for, self.depth, reranking)
         kept = (self.depth or RUN_DEPTH) if self.trec else TOP
         measures, tops = [], []
 
@@ -69,7 +73,7 @@ class Run:
                 yield block
 
         if self.trec:
-            name = f"{scorer.descriptor}.{scorer.distance}{'.diffusion' * self.diffusion}"
+            name = ".".join(filter(None, [scorer.descriptor, scorer.distance, self.rerank]))
             self.trec.write(name, chain.from_iterable(rankings()))
         else:
             deque(rankings(), maxlen=0)

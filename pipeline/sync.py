@@ -8,6 +8,7 @@ from itertools import islice
 
 from ..core.errors import SourceError
 from ..core.progress import Progress
+from ..descriptors.table import KEYPOINTS
 from ..store.base import Store
 from ..store.catalog import Catalog
 from ..store.index import Index
@@ -106,7 +107,9 @@ class Sync:
 
 
 def _explain_unweighted(target: Target) -> None:
-    unused = [s for s in target.to_create if not target.weights[s] and s != "thumbnail"]
+    unused = [
+        s for s in target.to_create if not target.weights[s] and s not in ("thumbnail", KEYPOINTS)
+    ]
     if unused:
         log.warning(
             f"Searches use {', '.join(unused)} only when --descriptors or --weights says so, "

@@ -1,6 +1,6 @@
 """Searching an index: candidates from Qdrant, ranked by exact distances."""
 
-from .hits import Hit, Hits
+from .hits import Hit, Hits, Match, Matches
 from .searcher import Searcher
 
-__all__ = ["Hit", "Hits", "Searcher"]
+__all__ = ["Hit", "Hits", "Match", "Matches", "Searcher"]

@@ -1,7 +1,8 @@
 """From what a user gives as a query to its vectors."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
@@ -59,21 +60,35 @@ def query_vectors(
     return vectors
 
 
-def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels:
+def locate(
+    index: Index, query: Query, region: Region | None
+) -> tuple[Entry | ImageLike, Region | None]:
+    """Return the indexed image that a query names, or else a picture and the part to read of it."""
     name = query_name(query)
     if isinstance(query, str | int) and not os.path.isfile(name):
         query = index.find(name) or str(query)
-    if isinstance(query, Entry):
-        if region is None:
-            return query
+    if isinstance(query, Entry) and region is not None:
         left, top = query.region[:2] if query.region else (0, 0)
-        query, region = query.uri, (left + region[0], top + region[1], region[2], region[3])
+        return query.uri, (left + region[0], top + region[1], region[2], region[3])
+    return name if isinstance(query, int) else query, region
+
+
+@contextmanager
+def reading_query(query: Query) -> Iterator[None]:
+    """Name the query in the errors of reading it."""
+    name = query_name(query)
     try:
         with reading(name):
-            return decode(
-                name if isinstance(query, int) else query, index.settings.max_side, region
-            )
+            yield
     except MissingFileError:
         raise MissingFileError(
             f"{name} is neither a file nor the id of an indexed image."
         ) from None
+
+
+def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels:
+    source, region = locate(index, query, region)
+    if isinstance(source, Entry):
+        return source
+    with reading_query(query):
+        return decode(source, index.settings.max_side, region)

@@ -1,6 +1,7 @@
 """The way into an index."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Self
 
 from ..core.arrays import Floats
@@ -11,15 +12,18 @@ from ..core.errors import UsageError, require_range
 from ..core.progress import Progress
 from ..core.threads import core_count, in_parallel
 from ..store import DEFAULT_NAME, StoreAddress, open_store
+from ..store.base import Filter
 from ..store.filters import Where
 from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
 from ..store.opening import require_catalog
-from .hits import Hit, Hits
+from .hits import Hit, Hits, Matches
 from .queries import Query, listed, query_name, query_vectors
 from .ranking import Ranking, rank
+from .rerankers.table import find_reranker
 from .scoring import Scorer, Weights
-from .shortlists import Refinement, rank_refined, wants_diffusion
+from .shortlists import Refinement, rank_refined
+from .tiles import best_tile_of_each_image
 
 _BATCH = 16
 _SCANNED_TOGETHER = 1024
@@ -60,6 +64,7 @@ class Searcher:
         like: Query | Iterable[Query] = (),
         unlike: Query | Iterable[Query] = (),
         rerank: str | None = None,
+        by_image: bool = False,
     ) -> Hits:
         """Return the `k` images nearest to a picture, or to an indexed image given by its id.
 
@@ -73,6 +78,8 @@ class Searcher:
             like: Further examples of what is wanted.
             unlike: Examples of what is not.
             rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
+                `"geometry"` puts first the images that `match` would return.
+            by_image: In a tiled index, return only the best tile of each image.
         """
         if isinstance(image, list | tuple):
             raise UsageError("Give several queries to search_many, or further examples as like=.")
@@ -88,6 +95,7 @@ class Searcher:
             like=like,
             unlike=unlike,
             rerank=rerank,
+            by_image=by_image,
         )[0]
 
     def search_many(
@@ -104,38 +112,66 @@ class Searcher:
         like: Query | Iterable[Query] = (),
         unlike: Query | Iterable[Query] = (),
         rerank: str | None = None,
+        by_image: bool = False,
     ) -> list[Hits]:
         """Answer many queries as `search` does, in order, on all cores."""
         require_range("k", k, 1)
-        diffusion = wants_diffusion(rerank)
+        reranker = find_reranker(rerank)
         index = self.snapshot()
         scorer = Scorer(index, descriptors, distance, weights)
         conditions = index.filter(where)
         refinement = Refinement(
-            query_vectors(scorer, listed(like)), query_vectors(scorer, listed(unlike)), diffusion
+            query_vectors(scorer, listed(like)),
+            query_vectors(scorer, listed(unlike)),
+            reranker and reranker(scorer),
+            region,
         )
-        queries = listed(images)
+        ask = partial(_search, scorer, refinement, conditions, exact)
+        if by_image and index.settings.tile:
+            return best_tile_of_each_image(ask, listed(images), k)
+        return ask(listed(images), k)
 
-        def describe(batch: Sequence[Query]) -> Vectors:
-            return query_vectors(scorer, batch, region)
+    def match(
+        self,
+        image: Query,
+        *,
+        k: int = 10,
+        where: Where | None = None,
+        region: Region | None = None,
+        by_image: bool = False,
+    ) -> Matches:
+        """Return up to `k` images that hold this very picture or object, or that it holds.
 
-        def scan(batch: Sequence[Query]) -> list[Hits]:
-            vectors = stacked(*in_parallel(describe, chunks(batch, _BATCH)))
-            return _hits(scorer, rank(scorer, vectors, k, conditions, exact=True), batch)
+        Every hit is verified by geometry, and has the shared part's outline in both pictures. If
+        there is none, the result's `reason` says why. The options are as in `search`.
+        """
+        if isinstance(image, list | tuple):
+            raise UsageError("Give several queries to match_many.")
+        return self.match_many([image], k=k, where=where, region=region, by_image=by_image)[0]
 
-        def ask(batch: Sequence[Query]) -> list[Hits]:
-            rankings = [
-                rank_refined(scorer, query, refinement, k, conditions, exact)
-                for query in each_row(describe(batch))
-            ]
-            return _hits(scorer, rankings, batch)
+    def match_many(
+        self,
+        images: Iterable[Query],
+        *,
+        k: int = 10,
+        where: Where | None = None,
+        region: Region | None = None,
+        by_image: bool = False,
+    ) -> list[Matches]:
+        """Answer many queries as `match` does, in order, on all cores."""
+        from .matching.answers import answer
+        from .matching.matcher import Matcher
 
-        if not refinement and (exact or _scanning_is_quicker(scorer, len(queries))):
-            answers = map(scan, chunks(queries, _SCANNED_TOGETHER))
-        else:
-            size = min(_BATCH, len(queries) // core_count() or 1)
-            answers = in_parallel(ask, chunks(queries, size))
-        return [hits for batch in answers for hits in batch]
+        require_range("k", k, 1)
+        index = self.snapshot()
+        matcher, conditions = Matcher(index), index.filter(where)
+
+        def ask(queries: Sequence[Query], k: int) -> list[Matches]:
+            return list(in_parallel(lambda q: answer(matcher, q, k, conditions, region), queries))
+
+        if by_image and index.settings.tile:
+            return best_tile_of_each_image(ask, listed(images), k)
+        return ask(listed(images), k)
 
     def duplicates(
         self,
@@ -167,6 +203,36 @@ class Searcher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _search(
+    scorer: Scorer,
+    refinement: Refinement,
+    where: Filter | None,
+    exact: bool,
+    queries: Sequence[Query],
+    k: int,
+) -> list[Hits]:
+    def describe(batch: Sequence[Query]) -> Vectors:
+        return query_vectors(scorer, batch, refinement.region)
+
+    def scan(batch: Sequence[Query]) -> list[Hits]:
+        vectors = stacked(*in_parallel(describe, chunks(batch, _BATCH)))
+        return _hits(scorer, rank(scorer, vectors, k, where, exact=True), batch)
+
+    def ask(batch: Sequence[Query]) -> list[Hits]:
+        rankings = [
+            rank_refined(scorer, image, query, refinement, k, where, exact)
+            for image, query in zip(batch, each_row(describe(batch)), strict=True)
+        ]
+        return _hits(scorer, rankings, batch)
+
+    if not refinement and (exact or _scanning_is_quicker(scorer, len(queries))):
+        answers = map(scan, chunks(queries, _SCANNED_TOGETHER))
+    else:
+        size = min(_BATCH, len(queries) // core_count() or 1)
+        answers = in_parallel(ask, chunks(queries, size))
+    return [hits for batch in answers for hits in batch]
 
 
 def _scanning_is_quicker(scorer: Scorer, queries: int) -> bool:

@@ -4,13 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..core.entries import Entry
 from .files import write_text
-from .hits import Hit, Hits
+from .hits import Hit, Hits, Match, Matches
 from .pages import TEMPLATES, render
-from .thumbnails import Card, Strip, embed
+from .thumbnails import Card, Outlines, Strip, embed
 
 MOST_ON_A_SHEET = 5000
 MOST_IN_A_NOTEBOOK = 100
+_OUTLINED_IN_QUERY = 3
 
 
 def write_contact_sheet(results: Sequence[Hits], path: str | os.PathLike[str]) -> Path:
@@ -32,6 +34,7 @@ def _render(template: str, results: Sequence[Hits], most: int) -> str:
     return render(
         TEMPLATES / template,
         strips=strips,
+        matches=any(isinstance(hits, Matches) for hits in results),
         thumbnails=embed(strips),
         total=sum(map(len, results)),
         shown=sum(len(strip.cards) for strip in strips),
@@ -43,9 +46,18 @@ def _strip(hits: Hits, most: int) -> Strip:
     image = hits.image
     if isinstance(image, str | int):
         image = next((hit for hit in hits if str(image) in (hit.id, hit.key)), str(image))
+    if isinstance(hits, Matches) and image is not None:
+        frame = (image.region if isinstance(image, Entry) else None) or (0, 0, *hits.size)
+        outlines = Outlines(frame, [hit.in_query for hit in hits[:_OUTLINED_IN_QUERY]])
+        query = Card(image, "Query", outlines=outlines)
+        return Strip(hits.query, query, cards, f"No match. {hits.reason}")
     return Strip(hits.query, None if image is None else Card(image, "Query"), cards)
 
 
 def _card(rank: int, hit: Hit) -> Card:
-    detail = f"{hit.distance:.4f} · {hit.label}" if hit.label else f"{hit.distance:.4f}"
-    return Card(hit, f"{rank}. {hit.id.rpartition('/')[2]}", detail)
+    details, outlines = [f"{hit.distance:.4f}"], None
+    if isinstance(hit, Match):
+        details = [f"{hit.inliers} inliers", "mirrored" if hit.mirrored else None]
+        outlines = Outlines(hit.region or (0, 0, *hit.size), [hit.in_image])
+    detail = " · ".join(filter(None, [*details, hit.label]))
+    return Card(hit, f"{rank}. {hit.id.rpartition('/')[2]}", detail, outlines=outlines)

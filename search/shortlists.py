@@ -1,19 +1,21 @@
-"""Ranking a query's nearest thousand anew: by further examples, by diffusion, or by both."""
+"""Ranking a query's nearest thousand anew: by further examples, by a reranker, or by both."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.errors import unknown
+from ..core.entries import Region
 from ..store.base import Filter
 from ..store.gallery import Vectors, each_row, stacked
 from .candidates import propose
-from .diffusion import SHORTLIST, diffuse
 from .feedback import refine
+from .queries import Query
 from .ranking import Ranking, best, rank
+from .rerankers.base import Feedback, Prepared, Reranker, Shortlist
 from .scoring import Scorer
 
+_FOR_FEEDBACK = 1000
 _LEAST_PER_EXAMPLE = 200
 
 
@@ -23,34 +25,35 @@ class Refinement:
 
     liked: Vectors
     unliked: Vectors
-    diffusion: bool
+    reranker: Reranker | None
+    region: Region | None
+    """The part of the query that is searched by."""
 
     def __bool__(self) -> bool:
-        return self.diffusion or bool(len(self.liked[0]) or len(self.unliked[0]))
-
-
-def wants_diffusion(rerank: str | None) -> bool:
-    """Read the option `rerank`, refusing a name that is not known."""
-    if rerank not in (None, "diffusion"):
-        raise unknown("way to rerank", rerank, ["diffusion"])
-    return rerank is not None
+        return bool(self.reranker or len(self.liked[0]) or len(self.unliked[0]))
 
 
 def rank_refined(
     scorer: Scorer,
+    image: Query,
     query: Vectors,
     refinement: Refinement,
     k: int,
     where: Filter | None,
     exact: bool,
 ) -> Ranking:
-    """Return the `k` best images for one query."""
+    """Return the `k` best images for one query, which is given with its vectors."""
     if not refinement:
         return rank(scorer, query, k, where, exact)[0]
     wanted = stacked(query, refinement.liked)
     examples = stacked(wanted, refinement.unliked)
     likes, count = len(wanted[0]), len(examples[0])
-    gallery = scorer.fetch(_shortlist(scorer, wanted, k, where, exact))
+    reranker = refinement.reranker
+    prepared = reranker.prepare(image, refinement.region, where) if reranker else Prepared()
+    depth = reranker.depth if reranker and count == 1 else _FOR_FEEDBACK
+    length = max(k, _LEAST_PER_EXAMPLE, depth // likes)
+    nearest = _nearest(scorer, wanted, length, where, exact)
+    gallery = scorer.fetch(sorted(nearest.union(prepared.proposals)))
     if not gallery.keys:
         return Ranking([], np.empty(0, np.float32))
 
@@ -59,27 +62,27 @@ def rank_refined(
 
     from_examples = scorer.pairwise(examples, gallery.vectors)
     distances = combine(from_examples, scorer.pairwise(examples, examples))
-    if refinement.diffusion:
-        graph = np.sort(np.argsort(distances, kind="stable")[:SHORTLIST])
-        members = [matrix[graph] for matrix in gallery.vectors]
-        diffused = diffuse(from_examples[:, graph], scorer.among(members), scorer.neural)
-        if count > 1:
-            # Each example stands in the graph where its nearest image does.
-            among = diffused[:, from_examples[:, graph].argmin(axis=1)]
-            among = (among + among.T) * np.float32(0.5)
-            np.fill_diagonal(among, 0)
-            diffused = combine(diffused, among)[None]
-        distances = distances + diffused.max()
-        distances[graph] = diffused[0]
+    if reranker:
+        head = np.argsort(distances, kind="stable")[: reranker.depth]
+        head = np.union1d(head, np.flatnonzero(np.isin(gallery.keys, prepared.proposals)))
+        shortlist = Shortlist(
+            [gallery.keys[position] for position in head.tolist()],
+            distances[None, head],
+            [prepared],
+            lambda: scorer.among([matrix[head] for matrix in gallery.vectors]),
+            Feedback(from_examples[:, head], combine) if count > 1 else None,
+        )
+        reranked = reranker.rerank(shortlist)[0]
+        distances = distances + reranked.max()
+        distances[head] = reranked
     return best(gallery.keys, distances, k)
 
 
-def _shortlist(
-    scorer: Scorer, wanted: Vectors, k: int, where: Filter | None, exact: bool
-) -> list[str]:
-    length = max(k, _LEAST_PER_EXAMPLE, SHORTLIST // len(wanted[0]))
+def _nearest(
+    scorer: Scorer, wanted: Vectors, length: int, where: Filter | None, exact: bool
+) -> set[str]:
     if exact or scorer.scans:
         lists = [ranking.keys for ranking in rank(scorer, wanted, length, where, exact=True)]
     else:
         lists = [propose(scorer, row, length, where).keys[:length] for row in each_row(wanted)]
-    return sorted({key for keys in lists for key in keys})
+    return {key for keys in lists for key in keys}

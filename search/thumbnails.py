@@ -3,13 +3,22 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..core.decoding import ImageLike, thumbnail
-from ..core.entries import Entry
+from ..core.entries import Entry, Region
 from ..core.errors import LookalikeError
 from ..core.threads import in_parallel
 
 _SIDE = 200
+
+
+class Outlines(NamedTuple):
+    """Polygons to draw over a picture."""
+
+    frame: Region
+    """The part of the whole picture that is shown, in the polygons' pixels."""
+    polygons: Sequence[Sequence[tuple[float, float]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,7 @@ class Card:
     title: str
     detail: str = ""
     relevant: bool | None = None
+    outlines: Outlines | None = None
 
     @property
     def name(self) -> str:
@@ -34,6 +44,7 @@ class Strip:
     title: str
     query: Card | None
     cards: Sequence[Card]
+    if_empty: str = "No image matches."
 
 
 def embed(strips: Sequence[Strip]) -> dict[Card, str | None]:

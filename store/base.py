@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.spaces import Space
+from ..core.arrays import Array, Floats
+from ..core.spaces import NO_WORD, WORDS, WORDS_PER_IMAGE, Space
 
 Payload = dict[str, Any]
 Filter = Mapping[str, Any]
@@ -165,6 +165,20 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def sharing_words(
+        self,
+        collection: str,
+        words: Array,
+        weights: Floats,
+        limit: int,
+        where: Filter | None = None,
+    ) -> Points:
+        """Return the keys and scores of the points that share most words in the space `WORDS`.
+
+        Each word counts by its weight times its inverse document frequency.
+        """
+
+    @abstractmethod
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
         """Count, or else estimate at once from the filter indexes."""
 
@@ -236,12 +250,23 @@ class Store(ABC):
 def _matrix(records: Sequence[Any], space: str | None) -> Floats:
     if not (records and space):
         return np.empty((0, 0), np.float32)
+    if space == WORDS:
+        matrix = np.full((len(records), WORDS_PER_IMAGE), NO_WORD, np.float32)
+        for row, record in zip(matrix, records, strict=True):
+            words = record.vector[WORDS].indices if WORDS in (record.vector or {}) else []
+            row[: len(words)] = sorted(words)
+        return matrix
     # `struct` reads a list of floats three times as fast as NumPy does. The engine makes each list
     # when asked for it, and one at a time they stay in the cache.
     rows = (record.vector[space] for record in records)
     first = next(rows)
     packed = bytearray().join(starmap(Struct(f"{len(first)}f").pack, chain([first], rows)))
     return np.frombuffer(packed, np.float32).reshape(len(records), -1)
+
+
+def stored_words(row: Floats) -> list[int]:
+    """The indices of the sparse vector that a row of the space `WORDS` stands for."""
+    return row[row != NO_WORD].astype(np.int64).tolist()
 
 
 def among(keys: Sequence[str], where: Filter | None = None) -> Filter:

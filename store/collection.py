@@ -62,7 +62,7 @@ class Encoding:
             build_metric(name, values, self.state.get(SCALE_PREFIX + name))
             for name in self.info.distances
         )
-        spaces = [metric.space for metric in metrics if metric.space]
+        spaces = [*self.descriptor.spaces, *(metric.space for metric in metrics if metric.space)]
         canonical = next((space for space in spaces if space.inverse), EUCLID)
         return {space.name: space for space in [canonical, *spaces]}
 

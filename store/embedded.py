@@ -4,14 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import qdrant_edge as edge
 
-from ..core.arrays import Floats
-from ..core.spaces import Space
+from ..core.arrays import Array, Floats
+from ..core.spaces import WORDS, Space
 from . import base, shard_upkeep
 from .base import Fields, Filter, Layout, Payload, Points, Store
 from .filter_indexes import FilterIndexer
@@ -41,8 +42,10 @@ class EmbeddedStore(Store):
         return self._shards.names()
 
     def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
+        by_name = {space.name: space for space in spaces}
         config = edge.EdgeConfig(
-            vectors={space.name: _vector_params(space, size, layout) for space in spaces},
+            sparse_vectors={WORDS: _word_params()} if by_name.pop(WORDS, None) else None,
+            vectors={name: _vector_params(space, size, layout) for name, space in by_name.items()},
             # Its threads share out segments, and a shard has one large one. Taking turns at that,
             # they would only lose what the last search left in a core's cache.
             max_search_threads=1,
@@ -66,7 +69,7 @@ class EmbeddedStore(Store):
         payloads: Sequence[Payload],
     ) -> None:
         # The engine reads a list faster than an array, and one at a time they stay in the cache.
-        rows = zip(*(map(np.ndarray.tolist, matrix) for matrix in vectors.values()), strict=True)
+        rows = zip(*starmap(_rows, vectors.items()), strict=True)
         points = [
             edge.Point(key, dict(zip(vectors, row, strict=True)), payload)
             for key, row, payload in zip(keys, rows, payloads, strict=True)
@@ -148,6 +151,21 @@ class EmbeddedStore(Store):
         answers = self._read(collection, where, search)
         return [Points.from_records(records, None, False) for records in answers]
 
+    def sharing_words(
+        self,
+        collection: str,
+        words: Array,
+        weights: Floats,
+        limit: int,
+        where: Filter | None = None,
+    ) -> Points:
+        query = edge.Query.Nearest(edge.SparseVector(words.tolist(), weights.tolist()), WORDS)
+        request = edge.QueryRequest(
+            limit, query=query, filter=_filter(where), with_vector=False, with_payload=False
+        )
+        records = self._read(collection, where, lambda shard: shard.engine.query(request))
+        return Points.from_records(records, None, False)
+
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
         request = edge.CountRequest(exact=exact, filter=_filter(where))
         return self._read(collection, where, lambda shard: shard.engine.count(request))
@@ -196,6 +214,14 @@ class EmbeddedStore(Store):
 
 
 def _vector_params(space: Space, size: int, layout: Layout) -> edge.EdgeVectorParams:
+    if space.metric == "bytes":
+        return edge.EdgeVectorParams(
+            size,
+            edge.Distance.Euclid,
+            datatype=edge.VectorStorageDatatype.Uint8,
+            hnsw_config=edge.HnswIndexConfig(0, 100, base.scan_threshold_kb(size), payload_m=0),
+            memory=edge.Memory.Cold,
+        )
     graph = space.graph
     int8 = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Pinned)
     return edge.EdgeVectorParams(
@@ -207,6 +233,22 @@ def _vector_params(space: Space, size: int, layout: Layout) -> edge.EdgeVectorPa
         ),
         memory=edge.Memory.Cold if layout.on_disk else None,
     )
+
+
+def _word_params() -> edge.EdgeSparseVectorParams:
+    # Mapped from disk, the inverted index need not be read whole for one query.
+    return edge.EdgeSparseVectorParams(
+        modifier=edge.Modifier.Idf,
+        datatype=edge.VectorStorageDatatype.Uint8,
+        memory=edge.Memory.Cold,
+    )
+
+
+def _rows(space: str, matrix: Floats) -> Iterable[Any]:
+    if space != WORDS:
+        return map(np.ndarray.tolist, matrix)
+    rows = map(base.stored_words, matrix)
+    return (edge.SparseVector(words, [1.0] * len(words)) for words in rows)
 
 
 def _filter(where: Filter | None) -> edge.Filter | None:

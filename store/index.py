@@ -12,6 +12,7 @@ from ..core.errors import DamagedStoreError, NoCollectionError, UsageError
 from ..core.signed_urls import without_secrets
 from ..core.uris import canonical_uri
 from ..descriptors.specs import expand_specs
+from ..descriptors.table import KEYPOINTS
 from .base import Filter, Points, Store
 from .catalog import Catalog, catalog_name, last_run_name
 from .collection import Collection
@@ -38,6 +39,10 @@ class Index:
         self.store, self.catalog = store, catalog
         self.settings = catalog.live.settings
         self.descriptors = list(catalog.live.collections)
+        self.ranking_descriptors = [
+            spec for spec, info in catalog.live.collections.items() if info.distances
+        ]
+        """Those that images can be ranked by: all but the keypoints."""
         self.records = catalog.live.open_records(store)
         self._sources = {source.id: source for source in catalog.sources}
         self._remembered: dict[Hashable, Any] = {}
@@ -65,10 +70,14 @@ class Index:
         return self._remembered[name]
 
     def specs(self, descriptors: str | Iterable[str] | None = None) -> list[str]:
-        """Return the canonical specs of some of the index's descriptors, by default all."""
-        if descriptors is None:
-            return list(self.descriptors)
-        specs = expand_specs(descriptors)
+        """Return the canonical specs of some of `ranking_descriptors`, by default all."""
+        named = self.descriptors if descriptors is None else expand_specs(descriptors)
+        specs = [spec for spec in named if spec != KEYPOINTS]
+        if not specs:
+            raise UsageError(
+                f"{KEYPOINTS} have no distance to rank by. Use `lookalike match`, or another "
+                "descriptor with --rerank geometry."
+            )
         for spec in specs:
             if spec not in self.descriptors:
                 raise UsageError(
@@ -157,6 +166,14 @@ class Index:
             metadata["image"], name = name, f"{name}#xywh={','.join(map(str, region))}"
         label, more = record.label, tuple(record.labels[1:])
         return Entry(key, name, uri, label, metadata, region, record.stamp, more_labels=more)
+
+    def picture_size(self, key: str) -> tuple[int, int] | None:
+        """The width and height of an image, or of the image that a tile is cut from."""
+        if self.settings.tile:
+            tiles = self.store.fetch(self._searchable, [key], fields=TILE_FIELDS)
+            key = image_of(key, tiles.payloads[0])[0] if tiles.keys else key
+        picture = (record := self._records([key]).get(key)) and record.picture
+        return (picture["width"], picture["height"]) if picture else None
 
     def find(self, reference: str | os.PathLike[str]) -> Entry | None:
         """Find an entry by its id or key, or by any spelling of its file's path."""

@@ -11,9 +11,9 @@ from typing import Any
 from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
-from ..core.arrays import Floats
+from ..core.arrays import Array, Floats
 from ..core.errors import StoreError
-from ..core.spaces import Space
+from ..core.spaces import WORDS, Space
 from . import base, fencing
 from .base import Fence, Fields, Filter, Layout, Payload, Points, Store
 from .catalog import collection_prefix
@@ -54,12 +54,15 @@ class ServerStore(Store):
         return sorted(each.name for each in self._nodes(QdrantClient.get_collections).collections)
 
     def create(self, collection: str, size: int, spaces: Iterable[Space], layout: Layout) -> None:
-        vectors = {space.name: _vector_params(space, size, layout) for space in spaces}
+        by_name = {space.name: space for space in spaces}
+        sparse = {WORDS: _word_params(layout)} if by_name.pop(WORDS, None) else None
+        vectors = {name: _vector_params(space, size, layout) for name, space in by_name.items()}
         try:
             self._manage(
                 QdrantClient.create_collection,
                 collection,
                 vectors_config=vectors,
+                sparse_vectors_config=sparse,
                 shard_number=layout.shards,
                 replication_factor=layout.replicas,
             )
@@ -86,7 +89,7 @@ class ServerStore(Store):
         for part in _requests([vector_bytes + len(str(payload)) for payload in payloads]):
             batch = models.Batch.model_construct(
                 ids=list(keys[part]),
-                vectors={space: matrix[part].tolist() for space, matrix in vectors.items()},
+                vectors={space: _rows(space, matrix[part]) for space, matrix in vectors.items()},
                 payloads=list(payloads[part]),
             )
             self._write(QdrantClient.upsert, collection, batch)
@@ -157,6 +160,26 @@ class ServerStore(Store):
         requests = [request(query=query) for query in queries.tolist()]
         answers = self._read(QdrantClient.query_batch_points, collection, requests)
         return [Points.from_records(answer.points, None, False) for answer in answers]
+
+    def sharing_words(
+        self,
+        collection: str,
+        words: Array,
+        weights: Floats,
+        limit: int,
+        where: Filter | None = None,
+    ) -> Points:
+        query = models.SparseVector(indices=words.tolist(), values=weights.tolist())
+        request = models.QueryRequest(
+            query=query,
+            using=WORDS,
+            limit=limit,
+            filter=_filter(where),
+            with_vector=False,
+            with_payload=False,
+        )
+        (answer,) = self._read(QdrantClient.query_batch_points, collection, [request])
+        return Points.from_records(answer.points, None, False)
 
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
         return self._read(QdrantClient.count, collection, _filter(where), exact).count
@@ -291,6 +314,14 @@ def _choose_indexes(
 
 
 def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorParams:
+    if space.metric == "bytes":
+        return models.VectorParams(
+            size=size,
+            distance=models.Distance.EUCLID,
+            datatype=models.Datatype.UINT8,
+            hnsw_config=models.HnswConfigDiff(m=0, payload_m=0),
+            on_disk=True,
+        )
     graph = space.graph
     int8 = models.ScalarQuantization(
         scalar=models.ScalarQuantizationConfig(type=models.ScalarType.INT8, always_ram=True)
@@ -307,6 +338,18 @@ def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorPara
         ),
         on_disk=layout.on_disk,
     )
+
+
+def _word_params(layout: Layout) -> models.SparseVectorParams:
+    index = models.SparseIndexParams(on_disk=layout.on_disk, datatype=models.Datatype.UINT8)
+    return models.SparseVectorParams(index=index, modifier=models.Modifier.IDF)
+
+
+def _rows(space: str, matrix: Floats) -> list[Any]:
+    if space != WORDS:
+        return matrix.tolist()
+    rows = map(base.stored_words, matrix)
+    return [models.SparseVector(indices=words, values=[1.0] * len(words)) for words in rows]
 
 
 def _requests(sizes: Sequence[int]) -> Iterator[slice]:

@@ -26,6 +26,9 @@ SMALL_FILE_BYTES = 1 << 20
 _BULK_DATA = ("page_*.dat", "chunk_*.mmap", "matrix.dat", "quantized.data", "links*.bin")
 """The large files, which the engine changes only when points are written."""
 _VERSION_BYTES = 8
+_SMALL_LOG = {"segment_capacity": SMALL_FILE_BYTES // 2, "segment_queue_len": 0, "retain_closed": 1}
+# The usual log keeps up to 64 MiB, which is more than the keypoints of 10,000 images take.
+_KEYPOINT_LOG = _SMALL_LOG | {"segment_capacity": 4 * SMALL_FILE_BYTES}
 
 
 def read_json(path: Path) -> Any:
@@ -73,12 +76,13 @@ def log_is_behind(folder: Path) -> bool:
 
 def is_small(config: dict[str, Any]) -> bool:
     """Whether `make_small` has been applied to the shard with this configuration."""
-    return "wal_options" in config
+    return config.get("wal_options") not in (None, _KEYPOINT_LOG)
 
 
 def usual(config: dict[str, Any]) -> dict[str, Any]:
     """The same configuration for a shard whose files have the engine's usual sizes."""
-    return {key: value for key, value in config.items() if key != "wal_options"}
+    rest = {key: value for key, value in config.items() if key != "wal_options"}
+    return rest | {"wal_options": _KEYPOINT_LOG} if config.get("sparse_vectors") else rest
 
 
 def make_small(folder: Path) -> None:
@@ -87,8 +91,7 @@ def make_small(folder: Path) -> None:
     The Python binding has no options for these sizes, but the engine reads them from its files.
     """
     shutil.rmtree(folder / WAL)
-    log = {"segment_capacity": SMALL_FILE_BYTES // 2, "segment_queue_len": 0, "retain_closed": 1}
-    write_json(folder / CONFIG, read_json(folder / CONFIG) | {"wal_options": log})
+    write_json(folder / CONFIG, read_json(folder / CONFIG) | {"wal_options": _SMALL_LOG})
     for path in list(folder.glob(f"{SEGMENTS}/**/config.json")):
         config = read_json(path)
         if "page_size_bytes" in config:

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..core.errors import DamagedStoreError, NoCollectionError
 from ..core.progress import Progress
-from .base import Payload, Store
+from ..core.spaces import WORDS
+from .base import Payload, Points, Store, among, stored_words
 from .catalog import catalog_name
 from .collection import Collection
 from .documents import read_document
@@ -136,13 +139,27 @@ def _check_vectors(collection: Collection) -> None:
         pages = store.scan(name, space, ["checksums"], page_size=collection.page_size)
         if wrong := sum(collection.intact(points, space).count(False) for points in pages):
             raise DamagedStoreError(name, f"{wrong:,} of its vectors are not as they were written")
+        if collection.spaces[space].metric == "bytes":
+            continue
         # A damaged graph, or damaged 8-bit copies, leave the vectors intact and unreachable.
         probes, _ = store.page(name, None, _PROBES, space)
-        if probes.keys:
+        if space == WORDS:
+            _check_posting_lists(store, name, probes)
+        elif probes.keys:
             answers = store.nearest(name, space, probes.vectors, 1, 256)
             found = sum(bool(each.keys) and each.scores[0] < 1e-3 for each in answers)
             if found < 0.8 * len(probes.keys):
                 raise DamagedStoreError(name, "its images do not find themselves")
+
+
+def _check_posting_lists(store: Store, collection: str, probes: Points) -> None:
+    for key, row in zip(probes.keys, probes.vectors, strict=True):
+        if words := stored_words(row):
+            # Copies of a picture tie with it, so any image that scores as high will do.
+            asked = collection, np.array(words), np.ones(len(words), np.float32), 1
+            best, own = store.sharing_words(*asked), store.sharing_words(*asked, among([key]))
+            if not (best.keys and own.keys and best.scores[0] >= 0.99 * own.scores[0]):
+                raise DamagedStoreError(collection, "its images do not find themselves")
 
 
 def _check_agreement(index: Index, collection: str) -> None:

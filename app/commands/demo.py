@@ -12,7 +12,7 @@ from typer import Option
 from ...core.errors import LookalikeError, UsageError
 from ..console import say
 from .evaluating import print_scores
-from .searching import print_hits
+from .searching import print_hits, print_matches
 
 if TYPE_CHECKING:
     from ...search import Searcher
@@ -28,7 +28,7 @@ def demo(
         str | None, Option(metavar="FOLDER", help="Use your own images instead of the samples.")
     ] = None,
 ) -> None:
-    """Index, search and evaluate some sample images. It needs no download."""
+    """Index, search, match and evaluate some sample images. It needs no download."""
     from ...core.entries import point_key
     from ...evaluation.demo_images import write_demo_images
     from ...pipeline import index_images
@@ -41,11 +41,13 @@ def demo(
     # Each source has a store of its own, so that a second demo never mixes with the first.
     store = out / (f"store-{point_key(resolve_source(images).uri)[:8]}" if images else "store")
     say(f"1. Indexing {source}")
-    say(index_images(source, store, allow_removals=True))
+    say(index_images(source, store, descriptors="default", allow_removals=True))
     with Searcher(store) as searcher:
         sheet = _search(searcher, out / "search.html")
+        matched = _match(searcher, out)
         report = _evaluate(searcher, out / "report")
     say()
+    say(f"Match: {matched.resolve()}")
     say(f"{'Searches' if report else 'Report'}: {sheet.resolve()}")
     if report:
         say(f"Report: {report.resolve()}")
@@ -66,11 +68,25 @@ def _search(searcher: "Searcher", path: Path) -> Path:
     return write_contact_sheet(results, path)
 
 
+def _match(searcher: "Searcher", folder: Path) -> Path:
+    from ...evaluation.demo_images import write_edited_copy
+    from ...search.sheet import write_contact_sheet
+
+    # A plain sky or wall cannot be recognised, so take the most detailed of a few images.
+    entries, _ = searcher.snapshot().page(None, _SEARCHES)
+    own = [hit for hits in searcher.match_many(entries, k=1) for hit in hits]
+    original = max(own, key=lambda hit: hit.inliers, default=entries[0])
+    matches = searcher.match(write_edited_copy(original.uri, folder / "edited.jpg"), k=3)
+    say()
+    print_matches(matches, f"3. Matching {matches.query}, an edited copy of {original.id}", 0)
+    return write_contact_sheet([matches], folder / "match.html")
+
+
 def _evaluate(searcher: "Searcher", folder: Path) -> Path | None:
     from ...evaluation import NothingToEvaluateError, Scores, evaluate
 
     say()
-    say("3. Evaluating the descriptors, one by one and fused")
+    say("4. Evaluating the descriptors, one by one and fused")
     try:
         fused = evaluate(searcher, fuse=True)
     except NothingToEvaluateError:

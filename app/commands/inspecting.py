@@ -68,7 +68,7 @@ def descriptors(
         [[p["name"], p["size"], ",".join(p["distances"]), p["summary"]] for p in profiles],
     )
     say()
-    print_table(["set", "fuses"], [[each, ", ".join(specs)] for each, specs in SETS.items()])
+    print_table(["set", "holds"], [[each, ", ".join(specs)] for each, specs in SETS.items()])
     say()
     print_table(["distance", "formula"], [[n, each.formula] for n, each in DISTANCES.items()])
     say()

@@ -1,5 +1,6 @@
-"""The commands that search: search and duplicates."""
+"""The commands that search: search, match and duplicates."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,9 +23,15 @@ from ..options import (
 )
 
 if TYPE_CHECKING:
-    from ...search import Hits
+    from ...search.hits import Corners, Hits, Matches
 
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write a contact sheet.")]
+ByImage = Annotated[
+    bool, Option("--by-image", help="In a tiled index, show only each image's best tile.")
+]
+Region = Annotated[
+    str | None, Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search by part of the picture.")
+]
 
 
 def search(
@@ -46,10 +53,9 @@ def search(
     unlike: Annotated[
         list[str] | None, Option(metavar="IMAGE", help="A counter-example. Repeatable.")
     ] = None,
-    region: Annotated[
-        str | None, Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search by part of the picture.")
-    ] = None,
+    region: Region = None,
     rerank: Rerank = None,
+    by_image: ByImage = False,
     html: Html = None,
     store: Store = STORE,
     name: Name = NAME,
@@ -75,12 +81,42 @@ def search(
             like=like or (),
             unlike=unlike or (),
             rerank=rerank,
+            by_image=by_image,
         )
     for number, hits in enumerate(results):
         if as_json:
             print_json(hits.to_json())
         else:
             print_hits(hits, hits.query if len(results) > 1 else None, number)
+    _write_sheet(results, html)
+
+
+def match(
+    images: Annotated[
+        list[str],
+        Argument(metavar="IMAGE...", help="Queries: paths, URLs or ids of indexed images."),
+    ],
+    k: Annotated[int, Option("-k", metavar="N", help="The most hits per query.")] = 10,
+    where: Where = None,
+    region: Region = None,
+    by_image: ByImage = False,
+    html: Html = None,
+    store: Store = STORE,
+    name: Name = NAME,
+    as_json: Json = False,
+) -> None:
+    """Find the very picture or object, however it was edited, or say that it is not indexed."""
+    from ...search import Searcher
+
+    with Searcher(store, name) as searcher:
+        results = searcher.match_many(
+            images, k=k, where=where, region=box(region, "--region"), by_image=by_image
+        )
+    for number, matches in enumerate(results):
+        if as_json:
+            print_json(matches.to_json())
+        else:
+            print_matches(matches, matches.query if len(results) > 1 else None, number)
     _write_sheet(results, html)
 
 
@@ -124,7 +160,37 @@ def print_hits(hits: "Hits", title: str | None, number: int) -> None:
     return print_table(header, [row[: len(header)] for row in rows], digits=4)
 
 
-def _write_sheet(results: list["Hits"], path: Path | None) -> None:
+def print_matches(matches: "Matches", title: str | None, number: int) -> None:
+    if number:
+        say()
+    if title:
+        say(title)
+    if not matches:
+        return say(f"No match. {matches.reason}")
+    rows = [
+        [
+            rank,
+            hit.inliers,
+            "yes" if hit.mirrored else "no",
+            _box(hit.in_query),
+            _box(hit.in_image),
+            hit.label,
+            hit.id,
+        ]
+        for rank, hit in enumerate(matches, 1)
+    ]
+    return print_table(
+        ["rank", "inliers", "mirrored", "in query", "in image", "label", "image"], rows
+    )
+
+
+def _box(corners: "Corners") -> str:
+    """The rectangle around an outline, as --region takes it."""
+    xs, ys = ([round(value) for value in axis] for axis in zip(*corners, strict=True))
+    return f"{min(xs)},{min(ys)},{max(xs) - min(xs)},{max(ys) - min(ys)}"
+
+
+def _write_sheet(results: Sequence["Hits"], path: Path | None) -> None:
     if path:
         from ...search.sheet import write_contact_sheet
 

@@ -1,8 +1,9 @@
 """The JSON API. Each route reads a request, calls the library and writes the answer."""
 
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -14,6 +15,9 @@ from ...core.distances import suitable_distances
 from ...core.entries import Entry
 from ...core.errors import ImageError, ReadError, UsageError, reading, unknown
 from ...descriptors.specs import split_names
+from ...descriptors.table import KEYPOINTS
+from ...search import Hits
+from ...search.rerankers.table import RERANKERS
 from ...store.index import Index
 from ..options import box, numbers
 from . import schemas
@@ -59,38 +63,31 @@ def search(
 ) -> Response:
     """Find the images nearest to an upload, or to an indexed image."""
     index = service.index()
-    if form.image and not form.id:
-        query, name = read_upload(form.image)[0], upload_name(form.image)
-    elif form.id and not form.image:
-        query = indexed(index, form.id)
-        name = query.id
-    else:
-        raise UsageError("Give either a file as `image`, or an indexed image's `id`.")
-    try:
-        hits = service.searcher().search(
-            query,
-            descriptors=_descriptors(index, form.descriptors),
-            weights=numbers(form.weights or None, "weights"),
-            distance=form.distance or None,
-            k=form.k,
-            where=form.where,
-            exact=form.exact,
-            region=box(form.region or None, "region"),
-            like=[indexed(index, reference) for reference in form.like],
-            unlike=[indexed(index, reference) for reference in form.unlike],
-            rerank=form.rerank,
-        )
-    except ImageError as error:
-        raise ImageError(str(error).replace("<bytes>", name, 1)) from None
-    hits.query = name
-    return JSONResponse(hits.to_json())
+    options = {
+        "descriptors": _descriptors(index, form.descriptors),
+        "weights": numbers(form.weights or None, "weights"),
+        "distance": form.distance or None,
+        "exact": form.exact,
+        "like": [indexed(index, reference) for reference in form.like],
+        "unlike": [indexed(index, reference) for reference in form.unlike],
+        "rerank": form.rerank or None,
+    }
+    return _answer(partial(service.searcher().search, **options), index, form)
+
+
+@router.post("/match", response_model=schemas.Matches, dependencies=_SEARCHES)
+def match(
+    service: Served, form: Annotated[schemas.MatchForm, Form(media_type="multipart/form-data")]
+) -> Response:
+    """Find the images that share the very picture or object with an upload or an indexed image."""
+    return _answer(service.searcher().match, service.index(), form)
 
 
 @router.get("/index")
 def overview(service: Served) -> schemas.Overview:
     """Describe the index."""
     index = service.index()
-    collections = map(index.collection, index.descriptors)
+    collections = map(index.collection, index.ranking_descriptors)
     return schemas.Overview(
         name=index.catalog.name,
         revision=index.catalog.revision,
@@ -104,6 +101,12 @@ def overview(service: Served) -> schemas.Overview:
             )
             for collection in collections
         ],
+        rerankers={
+            name: each.summary
+            for name, each in RERANKERS.items()
+            if each.needs in (None, *index.descriptors)
+        },
+        can_match=KEYPOINTS in index.descriptors,
         fields=sorted(index.catalog.fields),
         max_upload_bytes=MAX_UPLOAD_BYTES,
     )
@@ -213,12 +216,29 @@ def duplicates(
     return schemas.Duplicates(groups=shown, total=len(groups), pending=pending)
 
 
+def _answer(ask: Callable[..., Hits], index: Index, form: schemas.MatchForm) -> Response:
+    if form.image and not form.id:
+        query, name = read_upload(form.image)[0], upload_name(form.image)
+    elif form.id and not form.image:
+        query = indexed(index, form.id)
+        name = query.id
+    else:
+        raise UsageError("Give either a file as `image`, or an indexed image's `id`.")
+    region = box(form.region or None, "region")
+    try:
+        hits = ask(query, k=form.k, where=form.where, region=region, by_image=form.by_image)
+    except ImageError as error:
+        raise ImageError(str(error).replace("<bytes>", name, 1)) from None
+    hits.query = name
+    return JSONResponse(hits.to_json())
+
+
 def _descriptors(index: Index, names: str | None) -> list[str] | None:
     # Only the index's own spelling is passed on: a descriptor's options can name a model's folder.
     chosen = split_names(names or "")
     for name in chosen:
-        if name not in index.descriptors:
-            raise unknown("descriptor", name, index.descriptors)
+        if name not in index.ranking_descriptors:
+            raise unknown("descriptor", name, index.ranking_descriptors)
     return chosen or None
 
 

@@ -1,11 +1,12 @@
 """What the API takes and gives. The descriptions become its OpenAPI reference."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...core.entries import Region
+from ...search.rerankers.table import RERANKERS
 
 MAX_K = 1000
 MAX_EXAMPLES = 100
@@ -16,7 +17,7 @@ Condition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=M
 WHERE = "Conditions such as `label=bus` or `year>=2020`, as `--where` takes them. Repeatable."
 
 
-class SearchForm(BaseModel):
+class MatchForm(BaseModel):
     """Give `image` or `id`."""
 
     model_config = ConfigDict(extra="forbid", str_max_length=MAX_TEXT)
@@ -24,21 +25,27 @@ class SearchForm(BaseModel):
     image: UploadFile | None = Field(None, description="A picture to search by.")
     id: str | None = Field(None, description="Or else the id or key of an indexed image.")
     k: int = Field(10, ge=1, le=MAX_K, description="How many hits.")
-    descriptors: str | None = Field(None, description="Separated by commas. By default, all.")
-    weights: str | None = Field(None, description="One for each descriptor, separated by commas.")
-    distance: str | None = Field(None, description="By default, each descriptor's own.")
     where: list[Condition] = Field([], max_length=MAX_CONDITIONS, description=WHERE)
     region: str | None = Field(
         None, description="`left,top,width,height`, in pixels of the upright picture."
     )
+    by_image: bool = Field(False, description="In a tiled index, only each image's best tile.")
+
+
+class SearchForm(MatchForm):
+    """Give `image` or `id`."""
+
+    descriptors: str | None = Field(None, description="Separated by commas. By default, all.")
+    weights: str | None = Field(None, description="One for each descriptor, separated by commas.")
+    distance: str | None = Field(None, description="By default, each descriptor's own.")
     like: list[str] = Field(
         [], max_length=MAX_EXAMPLES, description="Ids or keys of wanted images. Repeatable."
     )
     unlike: list[str] = Field(
         [], max_length=MAX_EXAMPLES, description="Ids or keys of unwanted images. Repeatable."
     )
-    rerank: Literal["diffusion"] | None = Field(
-        None, description="Also rank by the candidates' likeness to each other."
+    rerank: str | None = Field(
+        None, description=" ".join(f"`{name}`: {each.summary}" for name, each in RERANKERS.items())
     )
     exact: bool = Field(False, description="Scan every stored vector.")
 
@@ -73,6 +80,25 @@ class Hits(BaseModel):
     hits: list[Hit] = Field(description="Nearest first.")
 
 
+class Match(Hit):
+    """An image that is verified to share a part with the query."""
+
+    inliers: int = Field(description="How many pairs of keypoints agree on where that part is.")
+    mirrored: bool
+    in_query: list[tuple[float, float]] = Field(description="Its four corners, as x and y.")
+    in_image: list[tuple[float, float]] = Field(description="The same corners in the image.")
+    size: tuple[int, int] = Field(description="The image's width and height.")
+
+
+class Matches(BaseModel):
+    """What `lookalike match --json` prints."""
+
+    query: str = Field(description="The upload's file name, or the image's id.")
+    hits: list[Match] = Field(description="The surest first. Empty if there is no match.")
+    size: tuple[int, int] = Field(description="The query's width and height.")
+    reason: str | None = Field(description="Why there is no match, if there is none.")
+
+
 class Images(BaseModel):
     """A page of images, in order of key."""
 
@@ -103,6 +129,8 @@ class Overview(BaseModel):
     revision: str = Field(description="Changes when a run has changed the index.")
     images: int = Field(description="Each tile counts as one.")
     descriptors: list[Descriptor]
+    rerankers: dict[str, str] = Field(description="What `rerank` can be here, and what each does.")
+    can_match: bool = Field(description="Whether it has the keypoints that matching needs.")
     fields: list[str] = Field(description="The metadata keys that `where` can name.")
     max_upload_bytes: int
 

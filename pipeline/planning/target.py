@@ -8,6 +8,7 @@ from ...core.distances import find_distance, require_suitable
 from ...core.errors import UsageError, require_range
 from ...descriptors.base import Descriptor
 from ...descriptors.specs import canonical_spec, expand_specs, parse_descriptor, split_names
+from ...descriptors.table import KEYPOINTS
 from ...descriptors.weights import default_weights
 from ...store.base import Layout
 from ...store.catalog import Catalog, CollectionInfo, Settings
@@ -45,7 +46,7 @@ class Request:
         names = split_names(distances or []) or None
         for name in names or []:
             find_distance(name)
-            for spec in specs or []:
+            for spec in [spec for spec in specs or [] if spec != KEYPOINTS]:
                 require_suitable(name, parse_descriptor(spec).values, spec)
         return cls(specs, names, given, rebuild)
 
@@ -109,6 +110,8 @@ def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str
             _require_usable(spec, info, request.distances if spec in specs else None)
         kept = {spec: info for spec, info in live.items() if spec not in refit}
         specs = list(dict.fromkeys([*live, *specs]))
+    # Images are listed and counted in the first collection, and a search must not open this one.
+    specs = sorted(specs, key=lambda spec: spec == KEYPOINTS)
     require_range("The number of descriptors", len(specs), 1, MAX_DESCRIPTORS)
 
     pending = catalog.pending if catalog else None
@@ -136,7 +139,7 @@ def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str
 
 def _new_collection(spec: str, distances: list[str] | None) -> NewCollection:
     descriptor = parse_descriptor(spec).pinned()
-    distances = distances or list(descriptor.distances)
+    distances = list(descriptor.distances and (distances or descriptor.distances))
     for name in distances:
         require_suitable(name, descriptor.values, spec)
     return NewCollection(descriptor, distances)
@@ -160,7 +163,8 @@ def _require_same_settings(stored: Settings, wanted: Settings) -> None:
 
 def _require_usable(spec: str, info: CollectionInfo, distances: list[str] | None) -> None:
     Encoding(spec, info, {}).descriptor  # noqa: B018  It refuses another version.
-    if missing := [name for name in distances or [] if name not in info.distances]:
+    missing = [name for name in distances or [] if name not in info.distances]
+    if missing and info.distances:
         raise UsageError(
             f"{spec} is indexed for {', '.join(info.distances)}. Searching by {missing[0]} works "
             "as it is; add --rebuild to index for it too."

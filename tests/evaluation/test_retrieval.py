@@ -16,7 +16,7 @@ from lookalike.core.errors import LookalikeError, UsageError
 from lookalike.evaluation import NothingToEvaluateError, evaluate, rankers, retrieval, task
 from lookalike.pipeline import index_images, remove_images
 from lookalike.search import Searcher
-from lookalike.search.diffusion import diffuse
+from lookalike.search.rerankers.diffusion import Diffusion, diffuse
 from support.pictures import labelled_folder
 
 COUNT = 150
@@ -214,7 +214,7 @@ def test_no_matrix_of_all_pairs_is_held(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("shortlist", "depth"), [(1000, None), (40, None), (40, 60)])
 def test_diffusion_never_sees_the_query_in_its_graph(points, monkeypatch, shortlist, depth):
-    monkeypatch.setattr(rankers, "SHORTLIST", shortlist)
+    monkeypatch.setattr(Diffusion, "depth", shortlist)
 
     def reorder(query, ranked):
         head = sorted(ranked[:shortlist], key=lambda entry: entry.key)

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_moons
 
-from lookalike.search.diffusion import diffuse
+from lookalike.search.rerankers.diffusion import diffuse
 
 
 def distances(some, others):

@@ -64,7 +64,7 @@ def recall(searcher, queries, **options):
 
 def assert_graphs_are_walked(searcher):
     index = searcher.snapshot()
-    for collection in map(index.collection, index.descriptors):
+    for collection in map(index.collection, index.ranking_descriptors):
         name = collection.info.name
         assert engine_info(index.store, name).indexed_vectors_count >= index.count()
         assert walks_a_graph(index.store, name, collection.canonical)
@@ -77,7 +77,7 @@ def new_pictures(label):
 def test_default_finds_99_percent_fused_and_by_each_descriptor(place, walks):
     queries = [*new_pictures("coral"), *new_pictures("sky")]
     with place.searcher() as searcher:
-        for descriptors in [None, *searcher.snapshot().descriptors]:
+        for descriptors in [None, *searcher.snapshot().ranking_descriptors]:
             assert recall(searcher, queries, descriptors=descriptors) >= 0.99
         assert np.mean(walks) > 0.9
         assert_graphs_are_walked(searcher)

@@ -25,6 +25,11 @@ function fitFrames({ naturalWidth, naturalHeight }) {
   document.body.style.setProperty("--shape", Math.min(Math.max(median, 0.8), 1.5));
 }
 
+function measure({ inliers, distance }) {
+  if (inliers) return h("span.distance", { title: "Keypoints that agree" }, `${inliers} points`);
+  return distance != null && h("span.distance", { title: "Distance" }, shortNumber(distance));
+}
+
 export function card(image, index, ...extras) {
   const name = shortName(image);
   const picture = h("img", {
@@ -43,7 +48,7 @@ export function card(image, index, ...extras) {
       "span.caption",
       {},
       h("bdi.label", {}, image.label ?? name),
-      "distance" in image && h("span.distance", { title: "Distance" }, shortNumber(image.distance)),
+      measure(image),
       image.label && h("bdi.name", {}, name),
     ),
   );

@@ -55,5 +55,6 @@ export function queryPanel(query) {
   return {
     element: h("div.query", {}, picker?.element, hint, title, h("dl", {}, rows), place),
     update,
+    mark: (drawing) => picker?.mark(drawing),
   };
 }

@@ -1,6 +1,6 @@
 // A picture on which a region is drawn, by pointer or by keyboard.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const SMALLEST_DRAG = 8;
@@ -11,6 +11,7 @@ const clamp = (value, low, high) => Math.min(Math.max(Math.round(value), low), h
 /** A region is [left, top, width, height] in pixels of the picture at its full `size`. */
 export function regionPicker(source, [width, height], onChoose) {
   const box = h("div.region", { hidden: true });
+  const drawings = h("div");
   const element = h(
     "div.picker",
     {
@@ -25,6 +26,7 @@ export function regionPicker(source, [width, height], onChoose) {
     },
     h("img", { src: source, alt: "", draggable: "false" }),
     box,
+    drawings,
   );
   element.style.setProperty("--aspect", width / height);
   let [region, chosen, pressed] = [null, null, null];
@@ -94,5 +96,5 @@ export function regionPicker(source, [width, height], onChoose) {
   }
 
   const keys = h("p.quiet.keys", { "aria-hidden": "true" }, KEYS);
-  return { element: h("div", {}, element, keys), show };
+  return { element: h("div", {}, element, keys), show, mark: (drawing) => fill(drawings, drawing) };
 }

@@ -3,6 +3,7 @@
 import { change, current, searchAddress } from "./address.js";
 import { count, failure, fill, h, loading } from "./dom.js";
 import { markings } from "./marks.js";
+import { matchList } from "./matches.js";
 import { loadQuery, queryPanel } from "./query.js";
 import { resultList } from "./results.js";
 import { prefixed, readSettings } from "./settings.js";
@@ -37,6 +38,7 @@ function toggleComparison() {
 
 function build(element, index, query) {
   const [panel, marks] = [queryPanel(query), markings(index)];
+  const same = matchList(index, query, panel);
   const lists = ["", SECOND].map((prefix) => resultList(index, query, marks, prefix));
   const columns = h(
     "div.columns",
@@ -47,7 +49,7 @@ function build(element, index, query) {
   const compare = h("button", { onclick: toggleComparison }, "Compare");
   const more = h("button", { hidden: true, onclick: () => change({ k: k + PAGE }) }, "Show more");
   const heading = h("div.heading", {}, h("h2", {}, "Lookalikes"), summary, compare);
-  const results = h("section", {}, heading, columns, h("div.more", {}, more));
+  const results = h("section", {}, same.element, heading, columns, h("div.more", {}, more));
   fill(element, h("div.split", {}, h("aside", {}, panel.element, marks.element), results));
   let [k, latest] = [PAGE, null];
 
@@ -75,6 +77,7 @@ function build(element, index, query) {
     lists[1].element.hidden = !comparing;
     panel.update(parameters);
     marks.update(parameters);
+    same.update(parameters);
     const [region, like, unlike] = ["region", "like", "unlike"].map((name) =>
       parameters.getAll(name),
     );

@@ -73,7 +73,12 @@ export function settingsForm(index, query, prefix, onChange) {
     autocapitalize: "off",
     title: `Conditions on ${["label", ...index.fields].join(", ")}, such as a=x,y; b>=3; c!=z`,
   });
-  const diffusion = h("input", { type: "checkbox" });
+  const rerank = h(
+    "select",
+    {},
+    new Option("None", ""),
+    Object.entries(index.rerankers).map(([name, title]) => h("option", { title }, name)),
+  );
   const summary = h("span.quiet");
 
   function submit() {
@@ -87,7 +92,7 @@ export function settingsForm(index, query, prefix, onChange) {
       weights: changed && chosen.length > 1 && weights.join(),
       distance: chosen.every((each) => each.distances.includes(distance.value)) && distance.value,
       where: where.value.match(/(?:"[^"]*"|[^;])+/g)?.map((condition) => condition.trim()),
-      rerank: diffusion.checked && "diffusion",
+      rerank: rerank.value,
     });
   }
 
@@ -106,7 +111,7 @@ export function settingsForm(index, query, prefix, onChange) {
     fill(distance, new Option("Default", ""), distanceOptions(chosen));
     distance.value = settings.distance[0] ?? "";
     where.value = settings.where.join("; ");
-    diffusion.checked = settings.rerank.length > 0;
+    rerank.value = settings.rerank[0] ?? "";
     fill(
       summary,
       [names.join(" + "), distance.value || own, ...settings.where, ...settings.rerank].join(" · "),
@@ -131,12 +136,7 @@ export function settingsForm(index, query, prefix, onChange) {
         { id: `${prefix}filters` },
         suggestedFilters(query).map((text) => new Option(text)),
       ),
-      h(
-        "label",
-        { title: "Also rank by the results' likeness to each other" },
-        diffusion,
-        "Diffusion",
-      ),
+      h("label", {}, "Rerank", rerank),
     ),
   );
   const open = matchMedia("(min-width: 761px)").matches;

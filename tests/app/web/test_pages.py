@@ -134,7 +134,7 @@ def test_settings_are_compared_and_shared_by_their_address(visit, key, expect_hi
     second = page.locator(".column").last
     second.get_by_role("checkbox", name="hsv").uncheck()
     second.get_by_label("Distance").select_option("d1")
-    second.get_by_label("Diffusion").check()
+    second.get_by_label("Rerank").select_option("diffusion")
     second.get_by_label("Filter").fill("label!=sky; folder=moss,coral")
     second.get_by_label("Filter").press("Enter")
 

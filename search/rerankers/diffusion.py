@@ -9,11 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Array, Floats
-from ..core.compiled import kernel
-
-SHORTLIST = 1000
-"""The most candidates that one graph holds."""
+from ...core.arrays import Array, Floats
+from ...core.compiled import kernel
+from .base import Reranker, Shortlist
 
 _SEEDS = 8
 _SEED_FALLOFF = 4.0
@@ -32,6 +30,24 @@ class _Tuning:
 
 
 _CLASSICAL, _NEURAL = _Tuning(14, 3.0), _Tuning(30, 1.0)
+
+
+class Diffusion(Reranker):
+    """The shortlist is the graph."""
+
+    depth = 1000
+
+    def rerank(self, shortlist: Shortlist) -> Floats:
+        feedback = shortlist.feedback
+        sources = feedback.distances if feedback else shortlist.distances
+        diffused = diffuse(sources, shortlist.between(), self.scorer.neural)
+        if not feedback:
+            return diffused
+        # Each example stands in the graph where its nearest image does.
+        among = diffused[:, sources.argmin(axis=1)]
+        among = (among + among.T) * np.float32(0.5)
+        np.fill_diagonal(among, 0)
+        return feedback.combine(diffused, among)[None]
 
 
 def diffuse(from_queries: Floats, between: Floats, neural: bool) -> Floats:

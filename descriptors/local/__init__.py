@@ -1,0 +1,1 @@
+"""Local features: keypoints, their signatures, and the visual words made of them."""

@@ -1,0 +1,90 @@
+"""Geometry: reranking a shortlist by the keypoints that each image shares with the query."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.entries import Entry, Region
+from ...descriptors.local.features import Features
+from ...store.base import Filter
+from ..matching.answers import describe
+from ..matching.geometry import LEAST_EVIDENCE, verify_pairs
+from ..matching.matcher import CANDIDATES, Matcher
+from ..matching.pairs import agreeing_pairs
+from ..matching.views import View
+from ..queries import Query
+from ..scoring import Scorer
+from .base import Prepared, Reranker, Shortlist
+
+_CHANCE = 3.0
+"""Unrelated pictures have agreeing pairs of about this weight, so less makes no difference."""
+
+_PER_RANK = 0.7
+"""The weight of pairs that makes up for being e times as far down the plain ranking."""
+
+_REMEMBERED = 10_000
+"""How many images' keypoints are kept, since the queries of an evaluation share candidates."""
+
+
+class Geometry(Reranker):
+    """Verified images come first, in 0…½. The rest follow by agreeing pairs and plain rank.
+
+    A few agreeing pairs prove nothing, but among look-alikes they do point to the same place.
+    """
+
+    depth = 200
+
+    def __init__(self, scorer: Scorer) -> None:
+        super().__init__(scorer)
+        self._matcher = Matcher(scorer.index)
+        self._remembered: dict[str, Features] = {}
+
+    def prepare(self, query: Query, region: Region | None, where: Filter | None) -> Prepared:
+        if isinstance(query, Entry) and region is None:
+            views, further_views = [self._matcher.stored_view(query)], list
+        else:
+            views, further_views, _, _ = describe(self._matcher, query, region)
+        proposals = [key for view in views for key in self._promising(view, where)]
+        for view in [] if proposals else further_views():
+            if found := self._promising(view, where):
+                views, proposals = [*views, view], proposals + found
+        return Prepared(proposals, views)
+
+    def rerank(self, shortlist: Shortlist) -> Floats:
+        features = self._features(shortlist.keys)
+        reranked = shortlist.distances.copy()
+        for distances, query in zip(reranked, shortlist.queries, strict=True):
+            for rank, column in enumerate(np.argsort(distances, kind="stable").tolist()):
+                if 0 < distances[column] < np.inf:  # An identical image stays at 0.
+                    distances[column] = _distance(query.own, features[column], rank)
+        return reranked
+
+    def _promising(self, view: View, where: Filter | None) -> list[str]:
+        """The images that the visual words propose, if enough of their keypoints agree."""
+        keys = self._matcher.candidates(view, CANDIDATES, where)
+        return [
+            key
+            for key, image in zip(keys, self._features(keys), strict=True)
+            if image and agreeing_pairs(view.features, image)[0].weights.sum() >= LEAST_EVIDENCE
+        ]
+
+    def _features(self, keys: Sequence[str]) -> list[Features | None]:
+        if len(self._remembered) > _REMEMBERED:
+            self._remembered = {}
+        known = self._remembered
+        known |= self._matcher.features([key for key in keys if key not in known])
+        return [known.get(key) for key in keys]
+
+
+def _distance(views: Sequence[View], image: Features | None, rank: int) -> float:
+    weight, verified = _CHANCE, []
+    for view in views:
+        if image is None:  # A run has removed it meanwhile.
+            break
+        pairs, mirrored = agreeing_pairs(view.features, image)
+        weight = max(weight, float(pairs.weights.sum()))
+        if overlap := verify_pairs(view, image, pairs, mirrored):
+            verified.append(overlap.distance / 2)
+    merit = weight - _PER_RANK * np.log1p(rank)
+    return min(verified, default=1 - 0.5 / (1 + np.exp(-merit / 20)))
