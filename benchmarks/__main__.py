@@ -12,7 +12,7 @@ from pathlib import Path
 from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
-ON_REQUEST = ["scale", "embedded", "cluster", "neural"]
+ON_REQUEST = ["scale", "embedded", "cluster", "neural", "matching", "matching_speed"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(

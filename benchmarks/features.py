@@ -101,7 +101,7 @@ def descriptors(inputs):
     """Indexing Wang with each descriptor, fitting included, and one search of that index."""
     yield "Descriptor", "Index: Python", "Command", "Search: Python", "Web API", "Command"
     for name in descriptor_names():
-        if descriptor_class(name).neural:
+        if descriptor_class(name).neural or not descriptor_class(name).distances:
             continue
         build = partial(index_images, descriptors=name, progress=False)
         build(inputs.folder("ten", 10), inputs.fresh())
