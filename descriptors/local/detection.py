@@ -1,5 +1,8 @@
 """Finding blobs at every scale: maxima of the determinant of the Hessian (Lindeberg, 1998)."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -19,11 +22,18 @@ _WEAKEST = 1.0
 _GRID = 6  # Crowding is counted in the cells of a grid with this many rows and columns.
 
 
-def scale_space(grey: Bytes, size: tuple[int, int]) -> list[Floats]:
+class Octave(NamedTuple):
+    """A picture at one size. Both arrays have the shape (levels, rows, columns)."""
+
+    blurred: Floats
+    responses: Floats
+    """σ⁴ (Lxx Lyy − Lxy²), which is the same for a blob at any size. It is 0 on the border."""
+
+
+def scale_space(grey: Bytes, size: tuple[int, int]) -> list[Octave]:
     """Resize a picture to (width, height) and blur it ever more.
 
-    Each octave has the shape (levels, rows, columns), and keeps every second row and column of
-    the one before.
+    Each octave keeps every second row and column of the one before.
     """
     while grey.shape[1] >= 2 * size[0] and grey.shape[0] >= 2 * size[1]:
         half = grey.shape[1] // 2, grey.shape[0] // 2
@@ -32,25 +42,36 @@ def scale_space(grey: Bytes, size: tuple[int, int]) -> list[Floats]:
     resized = cv2.resize(grey, size, interpolation=method).astype(np.float32)
     # A sharp picture is taken to have a blur of half a pixel already.
     first = _blurred(resized, np.sqrt(BASE_SIGMA**2 - 0.5**2))
-    octaves = []
-    while min(first.shape) >= _SMALLEST_OCTAVE:
-        octave = np.empty((len(_SIGMAS), *first.shape), np.float32)
-        octave[0] = first
+    octaves = _empty_octaves(*first.shape)
+    for blurred, responses in octaves:
+        blurred[0] = first
         for level, step in enumerate(np.sqrt(np.diff(_SIGMAS**2))):
-            _blurred(octave[level], step, octave[level + 1])
-        octaves.append(octave)
-        first = octave[LEVELS, ::2, ::2]
+            _blurred(blurred[level], step, blurred[level + 1])
+        _fill_responses(blurred, _SIGMAS, responses)
+        first = blurred[LEVELS, ::2, ::2]
     return octaves
 
 
-def strongest_blobs(octaves: list[Floats], count: int) -> tuple[Floats, Array]:
+def _empty_octaves(rows: int, columns: int) -> list[Octave]:
+    shapes = []
+    while min(rows, columns) >= _SMALLEST_OCTAVE:
+        shapes.append((2, len(_SIGMAS), rows, columns))
+        rows, columns = (rows + 1) // 2, (columns + 1) // 2
+    # The allocator keeps one large block for the next picture. Several smaller ones it would give
+    # back to the system, and faulting their pages in again takes as long as all the arithmetic.
+    sizes = [math.prod(shape) for shape in shapes]
+    parts = np.split(np.empty(sum(sizes), np.float32), np.cumsum(sizes, dtype=np.intp))
+    return [Octave(*part.reshape(shape)) for part, shape in zip(parts, shapes, strict=False)]
+
+
+def strongest_blobs(octaves: list[Octave], count: int) -> tuple[Floats, Array]:
     """Return up to `count` blobs, best first: rows of (x, y, sigma), and the octave of each.
 
     Positions and sigmas are in the pixels of the first octave. Large blobs are preferred, because
     they outlast blur and reduction. So are those with few stronger ones near them, so that one
     busy corner or a caption does not take all the places.
     """
-    found = [_maxima(_responses(octave, _SIGMAS)) for octave in octaves]
+    found = [_maxima(octave.responses) for octave in octaves]
     octave_of = np.repeat(np.arange(len(found)), [len(part) for part in found])
     if not len(octave_of):
         return np.empty((0, 3), np.float32), octave_of
@@ -58,7 +79,7 @@ def strongest_blobs(octaves: list[Floats], count: int) -> tuple[Floats, Array]:
     blobs[:, :3] *= (1 << octave_of)[:, None]
     x, y, sigma, response = blobs.T
     merit = np.sqrt(response) * sigma**1.2
-    rows, columns = octaves[0].shape[1:]
+    rows, columns = octaves[0].blurred.shape[1:]
     cells = (y * (_GRID / rows)).astype(np.intp) * _GRID + (x * (_GRID / columns)).astype(np.intp)
     merit /= (1 + _ranks_within(cells, np.argsort(-merit))) ** 0.3
     best = np.argsort(-merit)[:count]
@@ -71,10 +92,9 @@ def _blurred(image: Array, sigma: float, into: Floats | None = None) -> Array:
 
 
 @summing_kernel
-def _responses(octave: Floats, sigmas: Array) -> Floats:
-    """σ⁴ (Lxx Lyy − Lxy²), which is the same for a blob at any size. It is 0 on the border."""
+def _fill_responses(octave: Floats, sigmas: Array, responses: Floats) -> None:
     levels, rows, columns = octave.shape
-    responses = np.zeros(octave.shape, np.float32)
+    responses[:] = 0
     for level in range(levels):
         gain = np.float32(sigmas[level] ** 4)
         for row in range(1, rows - 1):
@@ -87,7 +107,6 @@ def _responses(octave: Floats, sigmas: Array) -> Floats:
                 xy = above[left] + below[left + 2] - above[left + 2] - below[left]
                 xy *= np.float32(0.25)
                 out[left + 1] = gain * (xx * yy - xy * xy)
-    return responses
 
 
 @kernel

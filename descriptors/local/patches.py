@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 from ...core.compiled import inlined, summing_kernel
-from .detection import BASE_SIGMA, LEVELS
+from .detection import BASE_SIGMA, LEVELS, Octave
 
 _CELLS = 4
 _BINS = 8
@@ -43,7 +43,7 @@ MIRRORED = (
 
 
 def oriented_histograms(
-    octaves: list[Floats], blobs: Floats, octave_of: Array, rival: float
+    octaves: list[Octave], blobs: Floats, octave_of: Array, rival: float
 ) -> tuple[Floats, Floats]:
     """Return rows of (x, y, sigma, angle), in the order of `blobs`, and a unit histogram for each.
 
@@ -53,7 +53,7 @@ def oriented_histograms(
     histograms = np.empty((len(blobs), 2, HISTOGRAM_SIZE), np.float32)
     for number, octave in enumerate(octaves):
         members = np.flatnonzero(octave_of == number)
-        _describe(octave, 1 << number, blobs, members, rival, frames, histograms)
+        _describe(octave.blurred, 1 << number, blobs, members, rival, frames, histograms)
     filled = frames[:, :, 2] > 0
     return frames[filled], histograms[filled]
 
