@@ -2,5 +2,6 @@
 
 from .hits import Hit, Hits, Match, Matches
 from .searcher import Searcher
+from .vectors import Vector
 
-__all__ = ["Hit", "Hits", "Match", "Matches", "Searcher"]
+__all__ = ["Hit", "Hits", "Match", "Matches", "Searcher", "Vector"]

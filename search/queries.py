@@ -3,22 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from functools import partial
+from glob import glob
+from typing import TypeGuard, cast
 
 import numpy as np
 
 from ..core.chunks import chunks
-from ..core.decoding import ImageLike, decode
+from ..core.deadlines import attempt
+from ..core.decoding import SIGNATURE_SIZE, ImageLike, decode, picture_format
 from ..core.entries import Entry, Region
 from ..core.errors import MissingFileError, UsageError, reading
+from ..core.files import first_bytes
+from ..core.names import natural_order
 from ..core.pixels import Pixels
 from ..core.signed_urls import without_secrets
 from ..store.gallery import Vectors
 from ..store.index import Index
 from .scoring import Scorer
+from .vectors import Vector, refuse_bare_vector
 
-Query = ImageLike | Entry | int
-"""A picture, an indexed image or hit, or the id of one."""
+Query = ImageLike | Entry | int | Vector
+"""A picture; an indexed image or hit, or the id of one; or a descriptor's values."""
 
 _GROUP = 16
 
@@ -29,6 +35,15 @@ def listed(queries: Query | Iterable[Query]) -> list[Query]:
         isinstance(queries, np.ndarray) and queries.ndim < 4
     )
     return list(queries) if isinstance(queries, Iterable) and not single else [cast(Query, queries)]
+
+
+def with_folders_opened(queries: Query | Iterable[Query]) -> list[Query]:
+    """Do as `listed` does, and put the pictures below a local folder in that folder's place."""
+    return [
+        each
+        for query in listed(queries)
+        for each in (_pictures_below(query) if is_folder(query) else [query])
+    ]
 
 
 def query_name(query: Query) -> str:
@@ -46,6 +61,10 @@ def query_vectors(
     vectors = [np.empty((len(queries), each.info.size), np.float32) for each in collections]
     for group in chunks(enumerate(queries), _GROUP):
         found = {row: _resolve(scorer.index, query, region) for row, query in group}
+        for row, each in found.items():
+            if isinstance(each, Vector):
+                for matrix, values in zip(vectors, each.for_collections(collections), strict=True):
+                    matrix[row] = values
         pictures = {row: each for row, each in found.items() if isinstance(each, Pixels)}
         entries = {row: each for row, each in found.items() if isinstance(each, Entry)}
         for matrix, each in zip(vectors, collections, strict=True) if pictures else ():
@@ -65,6 +84,10 @@ def locate(
 ) -> tuple[Entry | ImageLike, Region | None]:
     """Return the indexed image that a query names, or else a picture and the part to read of it."""
     name = query_name(query)
+    if isinstance(query, Vector):
+        raise UsageError("A Vector has no keypoints and no regions. Give a picture instead.")
+    if isinstance(query, np.ndarray):
+        refuse_bare_vector(index, query)
     if isinstance(query, str | int) and not os.path.isfile(name):
         query = index.find(name) or str(query)
     if isinstance(query, Entry) and region is not None:
@@ -86,7 +109,26 @@ def reading_query(query: Query) -> Iterator[None]:
         ) from None
 
 
-def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels:
+def is_folder(query: Query) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether a query stands for all the pictures in a local folder."""
+    return isinstance(query, str | os.PathLike) and os.path.isdir(query)
+
+
+def _pictures_below(folder: str | os.PathLike[str]) -> list[str]:
+    """The visible files that begin as a picture does, in natural order."""
+    paths = (os.path.join(folder, name) for name in glob("**", root_dir=folder, recursive=True))
+    starts = ((path, attempt(partial(first_bytes, path, SIGNATURE_SIZE))) for path in paths)
+    pictures = [
+        path for path, start in starts if isinstance(start, bytes) and picture_format(start)
+    ]
+    if not pictures:
+        raise UsageError(f"{folder} holds no pictures to use as queries.")
+    return sorted(pictures, key=natural_order)
+
+
+def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels | Vector:
+    if isinstance(query, Vector) and region is None:
+        return query
     source, region = locate(index, query, region)
     if isinstance(source, Entry):
         return source

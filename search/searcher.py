@@ -1,5 +1,6 @@
 """The way into an index."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Self
@@ -18,7 +19,7 @@ from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
 from ..store.opening import require_catalog
 from .hits import Hit, Hits, Matches
-from .queries import Query, listed, query_name, query_vectors
+from .queries import Query, is_folder, listed, query_name, query_vectors, with_folders_opened
 from .ranking import Ranking, rank
 from .rerankers.table import find_reranker
 from .scoring import Scorer, Weights
@@ -65,8 +66,10 @@ class Searcher:
         unlike: Query | Iterable[Query] = (),
         rerank: str | None = None,
         by_image: bool = False,
+        offset: int = 0,
+        max_distance: float | None = None,
     ) -> Hits:
-        """Return the `k` images nearest to a picture, or to an indexed image given by its id.
+        """Return the `k` images nearest to a picture, a `Vector`, or an indexed image's id.
 
         Args:
             descriptors: Fused if several. By default, the index's own, with its weights.
@@ -80,9 +83,14 @@ class Searcher:
             rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
                 `"geometry"` puts first the images that `match` would return.
             by_image: In a tiled index, return only the best tile of each image.
+            offset: Leave out this many of the nearest, for a later page.
+            max_distance: Leave out the hits that are further away.
         """
-        if isinstance(image, list | tuple):
-            raise UsageError("Give several queries to search_many, or further examples as like=.")
+        if isinstance(image, list | tuple) or is_folder(image):
+            raise UsageError(
+                "Give several queries to search_many, further examples as like=, and a "
+                "descriptor's values as a Vector."
+            )
         return self.search_many(
             [image],
             descriptors=descriptors,
@@ -96,6 +104,8 @@ class Searcher:
             unlike=unlike,
             rerank=rerank,
             by_image=by_image,
+            offset=offset,
+            max_distance=max_distance,
         )[0]
 
     def search_many(
@@ -113,9 +123,13 @@ class Searcher:
         unlike: Query | Iterable[Query] = (),
         rerank: str | None = None,
         by_image: bool = False,
+        offset: int = 0,
+        max_distance: float | None = None,
     ) -> list[Hits]:
-        """Answer many queries as `search` does, in order, on all cores."""
+        """Answer many queries as `search` does, in order, on all cores. One may be a folder."""
         require_range("k", k, 1)
+        require_range("offset", offset, 0)
+        require_range("The greatest distance", max_distance or 0, 0)
         reranker = find_reranker(rerank)
         index = self.snapshot()
         scorer = Scorer(index, descriptors, distance, weights)
@@ -128,8 +142,12 @@ class Searcher:
         )
         ask = partial(_search, scorer, refinement, conditions, exact)
         if by_image and index.settings.tile:
-            return best_tile_of_each_image(ask, listed(images), k)
-        return ask(listed(images), k)
+            ask = partial(best_tile_of_each_image, ask)
+        results = ask(with_folders_opened(images), offset + k)
+        limit = math.inf if max_distance is None else max_distance
+        for hits in results:
+            hits[:] = [hit for hit in hits[offset:] if hit.distance <= limit]
+        return results
 
     def match(
         self,
@@ -145,7 +163,7 @@ class Searcher:
         Every hit is verified by geometry, and has the shared part's outline in both pictures. If
         there is none, the result's `reason` says why. The options are as in `search`.
         """
-        if isinstance(image, list | tuple):
+        if isinstance(image, list | tuple) or is_folder(image):
             raise UsageError("Give several queries to match_many.")
         return self.match_many([image], k=k, where=where, region=region, by_image=by_image)[0]
 
@@ -158,7 +176,7 @@ class Searcher:
         region: Region | None = None,
         by_image: bool = False,
     ) -> list[Matches]:
-        """Answer many queries as `match` does, in order, on all cores."""
+        """Answer many queries as `match` does, in order, on all cores. One may be a folder."""
         from .matching.answers import answer
         from .matching.matcher import Matcher
 
@@ -170,8 +188,8 @@ class Searcher:
             return list(in_parallel(lambda q: answer(matcher, q, k, conditions, region), queries))
 
         if by_image and index.settings.tile:
-            return best_tile_of_each_image(ask, listed(images), k)
-        return ask(listed(images), k)
+            return best_tile_of_each_image(ask, with_folders_opened(images), k)
+        return ask(with_folders_opened(images), k)
 
     def duplicates(
         self,

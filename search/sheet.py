@@ -9,6 +9,7 @@ from .files import write_text
 from .hits import Hit, Hits, Match, Matches
 from .pages import TEMPLATES, render
 from .thumbnails import Card, Outlines, Strip, embed
+from .vectors import Vector
 
 MOST_ON_A_SHEET = 5000
 MOST_IN_A_NOTEBOOK = 100
@@ -43,7 +44,7 @@ def _render(template: str, results: Sequence[Hits], most: int) -> str:
 
 def _strip(hits: Hits, most: int) -> Strip:
     cards = [_card(rank, hit) for rank, hit in enumerate(hits[:most], 1)]
-    image = hits.image
+    image = None if isinstance(hits.image, Vector) else hits.image
     if isinstance(image, str | int):
         image = next((hit for hit in hits if str(image) in (hit.id, hit.key)), str(image))
     if isinstance(hits, Matches) and image is not None:

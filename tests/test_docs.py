@@ -15,10 +15,12 @@ from pathlib import Path
 
 import pytest
 import typer
+from fastapi.testclient import TestClient
 
 from lookalike.app.cli import app
 from support.command import run
-from support.pictures import save_picture
+from support.encoding import encoded
+from support.pictures import picture, save_picture
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -52,6 +54,22 @@ def test_examples_run(page, photos, monkeypatch):
         else:
             for line in code.replace("\\\n", "").splitlines():
                 run_line(line)
+
+
+def test_the_manuals_service_adds_finds_and_removes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(BLOCK.search((ROOT / "docs/service.md").read_text("utf-8"))[2], names)
+    files = [{"picture": encoded(picture(seed))} for seed in range(3)]
+    with TestClient(names["app"]) as client:
+        for number, file in enumerate(files):
+            assert client.put(f"/pictures/{number}?label=new", files=file).status_code == 204
+        first, second, _ = client.post("/search", files=files[1]).json()
+        assert first == {"id": "1", "label": "new", "distance": 0}
+        assert client.post("/search?k=1&offset=1", files=files[1]).json() == [second]
+        assert [client.delete("/pictures/1").status_code for _ in range(2)] == [204, 404]
+        assert "1" not in [hit["id"] for hit in client.post("/search", files=files[1]).json()]
+        assert client.put("/pictures/bad", files={"picture": b"junk"}).status_code == 400
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

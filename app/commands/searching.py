@@ -37,7 +37,7 @@ Region = Annotated[
 def search(
     images: Annotated[
         list[str] | None,
-        Argument(metavar="IMAGE...", help="Queries: paths, URLs or ids of indexed images."),
+        Argument(metavar="IMAGE...", help="Queries: files, folders, URLs or indexed ids."),
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="Hits per query.")] = 10,
     descriptors: Descriptors = None,
@@ -56,6 +56,10 @@ def search(
     region: Region = None,
     rerank: Rerank = None,
     by_image: ByImage = False,
+    offset: Annotated[int, Option(metavar="N", help="Leave out this many of the nearest.")] = 0,
+    max_distance: Annotated[
+        float | None, Option(metavar="D", help="Leave out the hits that are further away.")
+    ] = None,
     html: Html = None,
     store: Store = STORE,
     name: Name = NAME,
@@ -82,19 +86,21 @@ def search(
             unlike=unlike or (),
             rerank=rerank,
             by_image=by_image,
+            offset=offset,
+            max_distance=max_distance,
         )
     for number, hits in enumerate(results):
         if as_json:
             print_json(hits.to_json())
         else:
-            print_hits(hits, hits.query if len(results) > 1 else None, number)
+            print_hits(hits, hits.query if len(results) > 1 else None, number, offset + 1)
     _write_sheet(results, html)
 
 
 def match(
     images: Annotated[
         list[str],
-        Argument(metavar="IMAGE...", help="Queries: paths, URLs or ids of indexed images."),
+        Argument(metavar="IMAGE...", help="Queries: files, folders, URLs or indexed ids."),
     ],
     k: Annotated[int, Option("-k", metavar="N", help="The most hits per query.")] = 10,
     where: Where = None,
@@ -146,7 +152,7 @@ def duplicates(
     _write_sheet(groups, html)
 
 
-def print_hits(hits: "Hits", title: str | None, number: int) -> None:
+def print_hits(hits: "Hits", title: str | None, number: int, first_rank: int = 1) -> None:
     if number:
         say()
     if title:
@@ -156,7 +162,10 @@ def print_hits(hits: "Hits", title: str | None, number: int) -> None:
     # A table's row has an id besides its place. A file's id is its path.
     with_uri = any(hit.uri and not hit.id.startswith(hit.uri) for hit in hits)
     header = ["rank", "distance", "label", *(["id", "image"] if with_uri else ["image"])]
-    rows = [[rank, hit.distance, hit.label, hit.id, hit.uri] for rank, hit in enumerate(hits, 1)]
+    rows = [
+        [rank, hit.distance, hit.label, hit.id, hit.uri]
+        for rank, hit in enumerate(hits, first_rank)
+    ]
     return print_table(header, [row[: len(header)] for row in rows], digits=4)
 
 

@@ -71,6 +71,8 @@ def search(
         "like": [indexed(index, reference) for reference in form.like],
         "unlike": [indexed(index, reference) for reference in form.unlike],
         "rerank": form.rerank or None,
+        "offset": form.offset,
+        "max_distance": form.max_distance,
     }
     return _answer(partial(service.searcher().search, **options), index, form)
 

@@ -9,6 +9,7 @@ from ...core.entries import Region
 from ...search.rerankers.table import RERANKERS
 
 MAX_K = 1000
+MAX_OFFSET = 10_000
 MAX_EXAMPLES = 100
 MAX_CONDITIONS = 32
 MAX_TEXT = 4096
@@ -47,6 +48,8 @@ class SearchForm(MatchForm):
     rerank: str | None = Field(
         None, description=" ".join(f"`{name}`: {each.summary}" for name, each in RERANKERS.items())
     )
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many of the nearest to leave out.")
+    max_distance: float | None = Field(None, ge=0, description="Leave out hits further than this.")
     exact: bool = Field(False, description="Scan every stored vector.")
 
 

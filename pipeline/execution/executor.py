@@ -186,8 +186,9 @@ class Executor:
         }
         if catalog.mending and self.allow_removals:
             self._removed |= dict.fromkeys(self._still_behind(), 1)
-        if points := plan.counts["removed"] + sum(self._removed.values()):
-            generations.expect_removals(catalog, points)
+        if records := len(plan.to_remove) + len(self._removed):
+            points = plan.counts["removed"] + sum(self._removed.values())
+            generations.expect_removals(catalog, max(points, records))
             catalog.save(self.store)
             for images in chunks(chain((each.key for each in plan.to_remove), self._removed)):
                 generations.delete_images(self.store, catalog, images)

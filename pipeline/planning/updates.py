@@ -85,7 +85,7 @@ class Updates:
             change, update = each
             (work.to_describe if change.todo else work.to_rewrite).append(change)
             kind, tiles = (update.kind, update.tiles) if update else ("added", 0)
-            work.counts[kind] += tiles or 1
+            work.counts[kind if tiles else "added"] += tiles or 1
             work.counts["described"] += tiles if change.todo else 0
             if update and update.before:
                 was, stays = (
@@ -290,7 +290,10 @@ class Updates:
             return {}, {}
         index, first = self._index, self._index.catalog.live.of_descriptors[0]
         points = point_keys(index.store, first, list(keys), index.settings.tile)
-        return index.records.fetch(list(keys)), {key: len(each) for key, each in points.items()}
+        tiles = {key: len(each) for key, each in points.items()}
+        if index.catalog.unfinished:  # A run may have ended between a record and its points.
+            tiles |= dict.fromkeys(tiles.keys() - index.store.fetch(first, list(keys)).keys, 0)
+        return index.records.fetch(list(keys)), tiles
 
     def _uri(self, key: str, record: Record) -> str:
         assert self._index

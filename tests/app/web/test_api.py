@@ -48,7 +48,7 @@ def test_search_answers_as_the_command_does(client, store, album, tmp_path, monk
         word
         for name, values in fields.items()
         for value in np.atleast_1d(values)
-        for word in ("-k" if name == "k" else f"--{name}", value)
+        for word in ("-k" if name == "k" else f"--{name.replace('_', '-')}", value)
     ]
     files = {"image": ("query.jpg", query.read_bytes())}
     answer = client.post("/api/search", files=files, data=fields).json()

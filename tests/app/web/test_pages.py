@@ -242,7 +242,8 @@ def test_an_open_page_follows_the_index(visit, serve, build, tmp_path):
 def test_labels_and_names_stay_text(visit, serve, build, album, tmp_path):
     markup = """<img class="planted" src=x onerror=alert(1)>"';&amp;,"""
     rows = [{"id": markup + n, "label": markup, "note": markup} for n in "12"]
-    table = pa.Table.from_pylist([row | {"uri": str(album / "sky/0.png")} for row in rows])
+    image = (album / "sky/0.png").read_bytes()
+    table = pa.Table.from_pylist([row | {"image": image} for row in rows])
     pq.write_table(table, tmp_path / "shard.parquet")
     page = visit(server=serve(build(tmp_path / "shard.parquet", tmp_path / "store")))
 
