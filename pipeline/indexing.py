@@ -177,7 +177,7 @@ def _locations(sources: Any) -> list[Location]:
 
 def _whole_catalog(store: Store, name: str, leased: bool) -> Catalog | None:
     if catalog := find_catalog(store, name, leased):
-        Index(store, catalog).require_whole()
+        Index(store, catalog).require_seemingly_whole()
     return catalog
 
 

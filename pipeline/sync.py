@@ -41,9 +41,11 @@ class Sync:
     summary: Summary
 
     def run(self, catalog: Catalog | None) -> None:
-        """Do it. The caller holds the index's lease, and has seen that the index is whole."""
+        """Do it. The caller holds the index's lease."""
         generations.sweep(self.store, self.name, catalog)
         with closing(self._plan(catalog)) as plan:
+            if catalog and not catalog.mending and (plan.writes or catalog.unfinished):
+                Index(self.store, catalog).require_whole()
             Executor(
                 self.store,
                 self.name,

@@ -182,6 +182,10 @@ class Store(ABC):
     def count(self, collection: str, where: Filter | None = None, exact: bool = True) -> int:
         """Count, or else estimate at once from the filter indexes."""
 
+    def last_count(self, collection: str) -> int:
+        """Count, or go by a count on record if the collection's files seem unchanged since."""
+        return self.count(collection)
+
     @abstractmethod
     def count_values(self, collection: str, key: str) -> dict[str, int]:
         """Count the points with each value of a text key that `index_fields` has been given."""

@@ -17,7 +17,7 @@ from . import base, shard_upkeep
 from .base import Fields, Filter, Layout, Payload, Points, Store
 from .filter_indexes import FilterIndexer
 from .shard_files import make_small
-from .shards import OpenShard, Shards
+from .shards import OpenShard, Shard, Shards
 
 Value = TypeVar("Value")
 
@@ -170,6 +170,14 @@ class EmbeddedStore(Store):
         request = edge.CountRequest(exact=exact, filter=_filter(where))
         return self._read(collection, where, lambda shard: shard.engine.count(request))
 
+    def last_count(self, collection: str) -> int:
+        def count(shard: Shard) -> int:
+            if isinstance(shard, OpenShard):
+                return shard.engine.count(edge.CountRequest())
+            return shard.occupancy.points
+
+        return self._shards.peek(collection, count)
+
     def count_values(self, collection: str, key: str) -> dict[str, int]:
         def count_in_index(shard: OpenShard) -> dict[str, int] | None:
             if key not in shard.indexes:
@@ -188,7 +196,7 @@ class EmbeddedStore(Store):
         shard_upkeep.declare_schemas(self._shards, collection, schemas)
 
     def wants_graph(self, collection: str) -> bool:
-        return bool(self._shards.read(collection, shard_upkeep.needs_of))
+        return bool(self._shards.peek(collection, shard_upkeep.needs_of))
 
     def build_graph(self, collection: str) -> None:
         shard_upkeep.maintain(self._shards, collection)

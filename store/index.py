@@ -97,6 +97,11 @@ class Index:
         for name in collections or self.catalog.live.names:
             self._whole(name)
 
+    def require_seemingly_whole(self) -> None:
+        """Do as `require_whole` does, as far as that can be done without opening a collection."""
+        for name in self.catalog.live.names:
+            self._counted(name, self.store.last_count)
+
     def filter(self, where: Where | None) -> Filter | None:
         """Translate conditions on labels and metadata into Qdrant's filter."""
         sources = {source.uri: source.id for source in self.catalog.sources}
@@ -244,14 +249,16 @@ class Index:
         return self._sources.get(id_)
 
     def _whole(self, collection: str) -> str:
-        return self.remember(("whole", collection), lambda: self._counted(collection))
+        return self.remember(
+            ("whole", collection), lambda: self._counted(collection, self.store.count)
+        )
 
-    def _counted(self, collection: str) -> str:
+    def _counted(self, collection: str, count_points: Callable[[str], int]) -> str:
         if self.catalog.mending:
             raise DamagedStoreError(collection, "its repair has not been completed")
         least = self.catalog.counts.get(collection, 0)
         try:
-            count = self.store.count(collection)
+            count = count_points(collection)
             fault = f"it has {count:,} of its {least:,} points" if count < least else None
         except NoCollectionError:
             fault = "it is missing"

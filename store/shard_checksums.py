@@ -24,13 +24,13 @@ _MARK = "lookalike_seal"
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 14
 
 
-def seal(folder: Path, state: Seal) -> None:
-    """Record the files of a shard that nothing is writing to."""
+def seal(folder: Path, state: Seal, contents: dict[str, Any] | None = None) -> None:
+    """Record the files of a shard that nothing is writing to, and what is known of its contents."""
     config = read_json(folder / CONFIG)
     config.pop(_MARK, None)
     paths = [path for part in (WAL, SEGMENTS) for path in files_under(folder / part)]
     files = {path.relative_to(folder).as_posix(): _summary(path) for path in paths}
-    record = {"config": _digest(config), "files": files}
+    record = {"config": _digest(config), "files": files, "contents": contents}
     # If this write is torn, the mark does not match it, and the shard counts as not sealed.
     (folder / CHECKSUMS).write_text(json.dumps(record), "utf-8")
     write_json(folder / CONFIG, config | {_MARK: [state, _digest(record)]})
@@ -65,6 +65,11 @@ def verify(folder: Path, collection: str) -> Seal | None:
         if _summary(folder / name) != summary:
             raise DamagedStoreError(collection, f"{name} has changed")
     return state
+
+
+def sealed_contents(folder: Path) -> dict[str, Any] | None:
+    """What `seal` was told. It holds if `verify` has just found the shard sealed."""
+    return _read_object(folder / CHECKSUMS).get("contents")
 
 
 def _first_loss(folder: Path, recorded: dict[str, list[int]]) -> str | None:

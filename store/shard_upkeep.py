@@ -21,7 +21,7 @@ from .shard_checksums import seal
 from .shard_files import CONFIG, read_json, write_json
 from .shard_process import run_engine
 from .shard_worker import copy_points
-from .shards import OpenShard, Shards
+from .shards import OpenShard, Shard, Shards
 
 SMALL_SHARD_BYTES = 4 << 20
 """A shard grows by small files up to this size. Beyond it they would be too many, and slow."""
@@ -55,7 +55,7 @@ class Needs:
         return bool(self.indexes or self.optimize or self.rewrite)
 
 
-def needs_of(shard: OpenShard) -> Needs:
+def needs_of(shard: Shard) -> Needs:
     """Decide from a few counts what a shard is due."""
     shard.refresh()
     used = shard.occupancy
@@ -179,7 +179,7 @@ def read_schemas(folder: Path) -> dict[str, str | None]:
     return {}
 
 
-def missing_indexes(shard: OpenShard, paths: Iterable[str]) -> dict[str, str]:
+def missing_indexes(shard: Shard, paths: Iterable[str]) -> dict[str, str]:
     """The types of those of the paths that could have a filter index and have none."""
     schemas = read_schemas(shard.folder)
     return {

@@ -14,16 +14,16 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from qdrant_edge import EdgeShard
+from qdrant_edge import CountRequest, EdgeShard
 
 from ..core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
 from .locks import POLL_SECONDS, FileLock
-from .shard_checksums import CHECKSUMS, Seal, seal, unseal, verify
+from .shard_checksums import CHECKSUMS, Seal, seal, sealed_contents, unseal, verify
 from .shard_files import (
     CONFIG,
     SEGMENTS,
@@ -60,8 +60,21 @@ _HAS_VIEWS = os.name == "posix"
 """Views need symbolic links, and files that can be replaced while they are open."""
 
 
-class OpenShard:
-    """A shard that the engine has opened, and what is known of it."""
+class Shard:
+    """What is known of a shard without the engine."""
+
+    def __init__(self, folder: Path, points: int, indexes: Iterable[str]) -> None:
+        self.folder, self.config = folder, read_json(folder / CONFIG)
+        self.occupancy: Occupancy = read_occupancy(folder, points)
+        self.indexes: dict[str, Any] = dict.fromkeys(indexes)
+        """The paths that have a filter index. An open shard also knows each one's type."""
+
+    def refresh(self) -> None:
+        """Bring `occupancy` and `indexes` up to date with this process's writes."""
+
+
+class OpenShard(Shard):
+    """A shard that the engine has opened."""
 
     def __init__(self, engine: EdgeShard, folder: Path, revision: Revision | None) -> None:
         self.engine, self.folder, self.revision = engine, folder, revision
@@ -73,7 +86,6 @@ class OpenShard:
         self._survey()
 
     def refresh(self) -> None:
-        """Bring `occupancy` and `indexes` up to date with this process's writes."""
         if self.changes:
             self.engine.flush()
             self._survey()
@@ -81,9 +93,8 @@ class OpenShard:
 
     def _survey(self) -> None:
         info = self.engine.info()
-        self.occupancy: Occupancy = read_occupancy(self.folder, info.points_count)
+        self.occupancy = read_occupancy(self.folder, info.points_count)
         self.indexes = {path: index.data_type for path, index in info.payload_schema.items()}
-        """The type of each filter index."""
 
 
 class Shards:
@@ -143,6 +154,17 @@ class Shards:
             with self.turns.hold():
                 # A writing run will probably write here, and should not have to open it twice.
                 return action(self._open(name, writable=self.leased or not _HAS_VIEWS))
+
+    def peek(self, name: str, action: Callable[[Shard], Value]) -> Value:
+        """Do as `read` does, but leave a sealed shard closed: opening a large one takes seconds."""
+        if name not in self._views and name not in self._writable:
+            with self.explaining(name):
+                self.require(name)
+                with self.turns.hold():
+                    self._check(name)
+                    if contents := sealed_contents(self.path(name)):
+                        return action(Shard(self.path(name), **contents))
+        return self.read(name, action)
 
     @contextmanager
     def writing(self, name: str, changes: int, room: int = 0) -> Iterator[OpenShard]:
@@ -340,7 +362,7 @@ class Shards:
             else:
                 unseal(folder)
                 engine = _load_view(folder)
-                seal(folder, "settled")
+                seal(folder, "settled", _contents(engine))
             shard = OpenShard(engine, folder, _revision(folder))
         (self._writable if writable else self._views)[name] = shard
         return shard
@@ -382,10 +404,11 @@ class Shards:
                 kept = self._is_current(shard)
                 if kept and shard.changes:
                     shard.engine.flush()  # Closing flushes too, but hides any failure.
+                contents = _contents(shard.engine) if kept else None
             finally:
                 shard.engine.close()
             if kept:
-                seal(shard.folder, "written")
+                seal(shard.folder, "written", contents)
 
     def _close_writable(self) -> None:
         if self._writable:
@@ -415,6 +438,11 @@ def _revision(folder: Path) -> Revision | None:
     except FileNotFoundError:
         return None
     return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _contents(engine: EdgeShard) -> dict[str, Any]:
+    """The arguments of `Shard`."""
+    return {"points": engine.count(CountRequest()), "indexes": sorted(engine.info().payload_schema)}
 
 
 def _load_view(folder: Path) -> EdgeShard:

@@ -222,9 +222,8 @@ class Executor:
                 f"{first.cause}."
             )
         start = time.perf_counter()
-        # Writers' pictures arrive between runs, and get their graphs from the next one.
-        if catalog.unfinished or catalog.has_writer:
-            generations.build_graphs(self.store, catalog, generation, self.progress.stage)
+        # Even a run without changes builds what writers and searches have asked for meanwhile.
+        generations.build_graphs(self.store, catalog, generation, self.progress.stage)
         summary.graph_seconds = time.perf_counter() - start
 
         if (marks := self._settled_marks()) != read_marks(

@@ -115,7 +115,6 @@ def build_graphs(
     store: Store, catalog: Catalog, generation: Generation, announce: Callable[[str], None]
 ) -> None:
     """Bring the filter indexes and search graphs up to date, and win back what was removed."""
-    index_filters(store, catalog, generation)
     specs = {info.name: spec for spec, info in generation.collections.items()}
     pictures = [Pictures(store, catalog.name).collection] if catalog.has_writer else []
     for name in [*generation.names, *pictures]:

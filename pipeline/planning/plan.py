@@ -62,7 +62,7 @@ class Plan:
         """Count the images, or tiles, that the index has from the sources that were listed."""
         first = catalog.live.of_descriptors[0]
         if self.listed.keys() >= {source.id for source in catalog.sources}:
-            return store.count(first)
+            return store.last_count(first)
         ids = sorted(self.listed)
         return (
             store.count(first, {"must": [{"key": "source", "match": {"any": ids}}]}) if ids else 0

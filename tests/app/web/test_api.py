@@ -32,6 +32,7 @@ def settled(client, path, **params):
         {"weights": "1,4", "distance": "euclidean"},
         {"where": ["label=moss,sky", "folder!=sky"]},
         {"region": "8,4,40,30"},
+        {"offset": 2, "max_distance": 0.8},
         {"rerank": "diffusion"},
         {"like": ["moss/1.png", "moss/2.png"], "unlike": ["coral/1.png"]},
     ],
