@@ -19,13 +19,13 @@ def open_store(address: StoreAddress = None, fence: Fence | None = None) -> Stor
     """
     address = os.fspath(address or os.environ.get("LOOKALIKE_STORE") or DEFAULT_STORE)
     if address.lower().startswith(("http://", "https://")):
-        from .server import ServerStore
+        from .server.store import ServerStore
 
         return ServerStore(address, fence)
     if "://" in address or address.endswith((":6333", ":6334")):
         raise UsageError(
             "A store is a local folder, or a URL that starts with http:// or https://."
         )
-    from .embedded import EmbeddedStore
+    from .embedded.store import EmbeddedStore
 
     return EmbeddedStore(address)

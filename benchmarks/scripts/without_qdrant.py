@@ -2,7 +2,7 @@
 
 from lookalike.app.cli import main
 from lookalike.store.documents import CATALOG
-from lookalike.store.embedded import EmbeddedStore
+from lookalike.store.embedded.store import EmbeddedStore
 
 upsert = EmbeddedStore.upsert
 

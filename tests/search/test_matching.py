@@ -18,7 +18,7 @@ from lookalike.pipeline.repair import check_index
 from lookalike.search import Searcher
 from lookalike.search.rerankers.table import RERANKERS
 from lookalike.store import base
-from lookalike.store.embedded import EmbeddedStore
+from lookalike.store.embedded.store import EmbeddedStore
 from support.command import run
 from support.indexes import Place
 from support.scenes import CORNERS, page, placed, scene, scene_folder

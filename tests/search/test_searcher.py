@@ -6,6 +6,8 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from lookalike.core.errors import MissingFileError, UsageError
 from lookalike.descriptors import describe
+from lookalike.descriptors.specs import expand_specs
+from lookalike.descriptors.weights import default_weights
 from lookalike.pipeline import remove_images
 from support.indexes import Place
 from support.pictures import labelled_folder, picture
@@ -124,3 +126,22 @@ def test_copies_tie_in_order_of_key(embedded, photos):
         for options in ({}, {"exact": True}, {"descriptors": "lbp"}):
             hits = searcher.search(photos / "sky/0.png", k=3, **options)
             assert [hit.key for hit in hits] == expected[:3]
+
+
+@pytest.mark.parametrize("added", ["thumbnail", "hu"])
+def test_adding_a_descriptor_leaves_default_searches_as_they_were(embedded, photos, added):
+    embedded.index(photos)
+    query = photos / "sky/0.png"
+    with embedded.searcher() as searcher:
+        before = searcher.search(query)
+        embedded.reindex(descriptors=added)
+        assert searcher.search(query) == before
+        embedded.reindex(rebuild=True)
+        assert searcher.search(query) == before
+        assert searcher.search(query, descriptors=["lbp", "hsv", added]) != before
+
+
+def test_a_network_that_is_added_leads_the_default_search():
+    before = default_weights(specs := expand_specs("default"), {})
+    weights = default_weights([*specs, "dinov2"], before)
+    assert weights["dinov2"] / sum(weights.values()) == 0.9

@@ -10,7 +10,8 @@ import pytest
 import qdrant_edge as edge
 
 from lookalike.core.errors import DamagedStoreError, StoreError
-from lookalike.store import open_store, shards
+from lookalike.store import open_store
+from lookalike.store.embedded import shards
 from support.children import child, may_fork
 from support.points import build_graphs_from, contents, fill, keys_of
 

@@ -5,7 +5,7 @@ import pytest
 from lookalike.core.errors import StoreError, UsageError
 from lookalike.store import open_store
 from lookalike.store.documents import CATALOG, read_document, write_document
-from lookalike.store.server import ServerStore
+from lookalike.store.server.store import ServerStore
 from support.command import run
 from support.indexes import Place, counts
 from support.pictures import picture, save_picture

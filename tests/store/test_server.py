@@ -12,7 +12,7 @@ from lookalike.core.spaces import Space
 from lookalike.store import open_store
 from lookalike.store.base import Layout
 from lookalike.store.filters import payload_schemas
-from lookalike.store.server import INDEXED_COLUMNS
+from lookalike.store.server.store import INDEXED_COLUMNS
 from support.indexes import Place
 from support.pictures import picture
 from support.qdrant import CLOUD_STRICT_MODE

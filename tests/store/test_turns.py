@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from lookalike.core.errors import NoIndexError, StoreError
-from lookalike.store import locks, open_store, shards, turns
+from lookalike.store import open_store
+from lookalike.store.embedded import locks, shards, turns
 from support.children import child, may_fork
 from support.forks import Fork
 from support.pictures import picture

@@ -13,8 +13,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from lookalike.core.spaces import Space
-from lookalike.store import base, filter_indexes, open_store, shard_process, shard_upkeep
-from lookalike.store.shards import Shards
+from lookalike.store import base, open_store
+from lookalike.store.embedded import filter_indexes, shard_process, shard_upkeep
+from lookalike.store.embedded.shards import Shards
 from support.children import child, may_fork
 from support.points import build_graphs_from, contents, engine_info, fill, keys_of, walks_a_graph
 

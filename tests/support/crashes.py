@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from lookalike.store.embedded import EmbeddedStore
-from lookalike.store.server import ServerStore
+from lookalike.store.embedded.store import EmbeddedStore
+from lookalike.store.server.store import ServerStore
 
 _WRITES = ("create", "drop", "upsert", "update_payloads", "delete")
 

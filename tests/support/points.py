@@ -5,7 +5,7 @@ import uuid
 from lookalike.core.spaces import EUCLID
 from lookalike.store import base
 from lookalike.store.base import Layout
-from lookalike.store.shards import Shards
+from lookalike.store.embedded.shards import Shards
 
 
 def keys_of(numbers):

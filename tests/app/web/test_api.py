@@ -9,7 +9,7 @@ from openapi_spec_validator import validate
 from PIL import Image
 
 from lookalike.app.web import schemas
-from lookalike.store.embedded import EmbeddedStore
+from lookalike.store.embedded.store import EmbeddedStore
 from support.command import run, wait_until
 from support.pictures import save_picture
 

@@ -14,7 +14,7 @@ import httpx
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
-from ..core.errors import LookalikeError, NoCollectionError, StoreError, UsageError
+from ...core.errors import LookalikeError, NoCollectionError, StoreError, UsageError
 
 Answer = TypeVar("Answer")
 

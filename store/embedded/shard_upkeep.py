@@ -14,8 +14,8 @@ from typing import Any
 
 import qdrant_edge as edge
 
-from ..core.errors import DamagedStoreError, StoreError
-from . import base
+from ...core.errors import DamagedStoreError, StoreError
+from .. import base
 from . import shard_files as files
 from .shard_checksums import seal
 from .shard_files import CONFIG, read_json, write_json

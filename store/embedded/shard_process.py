@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 from typing import IO
 
-from ..core.errors import DamagedStoreError, StoreError
+from ...core.errors import DamagedStoreError, StoreError
 from .locks import Patience
 
 Stream = int | IO[bytes]

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 
 from qdrant_client import QdrantClient, models
 
-from ..core.errors import StoreError
-from .base import Fence
-from .documents import CATALOG
+from ...core.errors import StoreError
+from ..base import Fence
+from ..documents import CATALOG
 from .nodes import catch_up
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 from qdrant_client import QdrantClient
 
-from ..core.errors import UsageError
+from ...core.errors import UsageError
 from .retries import NotReadyError, Retries, seconds_from
 
 Answer = TypeVar("Answer")

@@ -11,13 +11,14 @@ from typing import Any
 from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
-from ..core.arrays import Array, Floats
-from ..core.errors import StoreError
-from ..core.spaces import WORDS, Space
-from . import base, fencing
-from .base import Fence, Fields, Filter, Layout, Payload, Points, Store
-from .catalog import collection_prefix
-from .documents import CATALOG, NO_VECTOR
+from ...core.arrays import Array, Floats
+from ...core.errors import StoreError
+from ...core.spaces import WORDS, Space
+from .. import base
+from ..base import Fence, Fields, Filter, Layout, Payload, Points, Store
+from ..catalog import collection_prefix
+from ..documents import CATALOG, NO_VECTOR
+from . import fencing
 from .lease import Lease
 from .nodes import Nodes
 from .replicas import add_replicas, count_replicas

@@ -11,7 +11,7 @@ from typing import IO, ClassVar
 
 import portalocker
 
-from ..core.errors import StoreError
+from ...core.errors import StoreError
 
 log = logging.getLogger("lookalike")
 

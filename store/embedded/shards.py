@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from qdrant_edge import CountRequest, EdgeShard
 
-from ..core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
+from ...core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
 from .locks import POLL_SECONDS, FileLock
 from .shard_checksums import CHECKSUMS, Seal, seal, sealed_contents, unseal, verify
 from .shard_files import (

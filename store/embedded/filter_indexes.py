@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from subprocess import Popen, TimeoutExpired
 
-from . import base
-from .base import Filter
+from .. import base
+from ..base import Filter
 from .shard_process import start_python
 from .shard_upkeep import Needs, build, missing_indexes, remember_filtered
 from .shard_worker import has_died

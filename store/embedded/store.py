@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import qdrant_edge as edge
 
-from ..core.arrays import Array, Floats
-from ..core.spaces import WORDS, Space
-from . import base, shard_upkeep
-from .base import Fields, Filter, Layout, Payload, Points, Store
+from ...core.arrays import Array, Floats
+from ...core.spaces import WORDS, Space
+from .. import base
+from ..base import Fields, Filter, Layout, Payload, Points, Store
+from . import shard_upkeep
 from .filter_indexes import FilterIndexer
 from .shard_files import make_small
 from .shards import OpenShard, Shard, Shards

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from ..core.errors import DamagedStoreError
+from ...core.errors import DamagedStoreError
 from .shard_files import CONFIG, SEGMENTS, SMALL_FILE_BYTES, WAL, files_under, read_json, write_json
 
 CHECKSUMS = "checksums.json"

@@ -14,10 +14,10 @@ from functools import partial
 from secrets import token_hex
 from typing import Self
 
-from ..core.errors import StoreError
+from ...core.errors import StoreError
+from ..base import Fence, Store
+from ..documents import CATALOG, erase_document, prepare_documents, read_document, write_document
 from . import fencing
-from .base import Fence, Store
-from .documents import CATALOG, erase_document, prepare_documents, read_document, write_document
 from .nodes import Nodes
 from .retries import seconds_from
 

@@ -1,0 +1,1 @@
+"""A Qdrant server or cluster: requests that fail over, replicas, and the lease."""
