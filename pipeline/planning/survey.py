@@ -103,6 +103,7 @@ class Survey:
         except SourceError as error:
             report.departed = isinstance(error, MissingSourceError)
             report.problems.append(str(error))
+            report.marks = dict.fromkeys(report.marks, UNSETTLED)
             self._loader.load_source(source.id)
         self._ledger.vanish_parts(source.id, but=seen)
         return report
