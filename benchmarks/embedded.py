@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from lookalike.search import Searcher
 
-from .timing import LOOKALIKE, lookalike, spelt, timed, times
+from .timing import LOOKALIKE, lookalike, spelt, timed
 
 ROWS = 100_000
 DESCRIPTOR = ["--descriptors", "column:name=v"]
@@ -30,19 +30,6 @@ def _table(inputs, rows, columns):
 
 def _search_seconds(searcher, where=None):
     return timed(lambda: searcher.search("row0", where=where))[0]
-
-
-def columns(inputs):
-    """Indexing 51,000 rows, which is enough for a graph and for filter indexes."""
-    yield "Metadata columns", "CPU time", "Of none"
-    runs = {
-        count: lookalike(
-            "index", _table(inputs, 51_000, count), *DESCRIPTOR, "--store", inputs.fresh()
-        )
-        for count in (0, 100)
-    }
-    for count, run in runs.items():
-        yield count, spelt(run.cpu_seconds), times(run.cpu_seconds / runs[0].cpu_seconds)
 
 
 def sharing(inputs):
@@ -73,4 +60,4 @@ def sharing(inputs):
         yield "The same, slowest", spelt(max(seconds))
 
 
-PARTS = [columns, sharing]
+PARTS = [sharing]

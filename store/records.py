@@ -170,7 +170,7 @@ class Records(NamedTuple):
     def pages(self, where: Filter | None = None) -> Iterator[dict[str, Record]]:
         """Yield every record in order of key, a page at a time."""
         # Each page of a selection is another pass over the collection, so there are few of them.
-        size = 65_536 if where and not self.store.shared else 2048
+        size = 250_000 if where and not self.store.shared else 2048
         return map(self._read, self.store.scan(self.collection, None, ["json"], where, size))
 
     def count_of(self, source: str) -> int:

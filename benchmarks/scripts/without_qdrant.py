@@ -1,4 +1,4 @@
-"""The `lookalike` command with the descriptors' points thrown away, to show its own memory."""
+"""The `lookalike` command with records and points thrown away, to show its own memory."""
 
 from lookalike.app.cli import main
 from lookalike.store.documents import CATALOG

@@ -15,8 +15,8 @@ from .target import Target
 MOST_SELECTED = 50_000
 """A run that has more rows than this to look up reads every record."""
 
-_MOST_SELECTIONS = 6
-"""Qdrant passes over every record to select some, which takes a tenth as long as reading them."""
+_MOST_SELECTIONS = 4
+"""Qdrant passes over every record to select some, in a fraction of the time to read them."""
 
 _MOST_KEYS_KEPT = 500_000
 
