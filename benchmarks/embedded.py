@@ -16,14 +16,14 @@ ROWS = 100_000
 DESCRIPTOR = ["--descriptors", "column:name=v"]
 
 
-def _table(inputs, rows, columns):
-    """Each value of a column is in 0.1% of the rows."""
+def _table(inputs):
+    """Each value of the column `c0` is in 0.1% of the rows."""
     random = np.random.default_rng(0)
-    vectors = pa.FixedSizeListArray.from_arrays(random.random(rows * 4, np.float32), 4)
-    table = {"id": [f"row{number}" for number in range(rows)], "v": vectors}
-    table |= {f"c{number}": random.integers(0, 1000, rows) for number in range(columns)}
+    vectors = pa.FixedSizeListArray.from_arrays(random.random(ROWS * 4, np.float32), 4)
+    table = {"id": [f"row{number}" for number in range(ROWS)], "v": vectors}
+    table["c0"] = random.integers(0, 1000, ROWS)
     inputs.work.mkdir(parents=True, exist_ok=True)
-    path = inputs.work / f"rows-{rows}-{columns}.parquet"
+    path = inputs.work / "rows.parquet"
     pq.write_table(pa.table(table), path)
     return path
 
@@ -36,7 +36,7 @@ def sharing(inputs):
     """One open `Searcher`, while other processes use the store."""
     yield "One search", "Time"
     store = inputs.fresh()
-    lookalike("index", _table(inputs, ROWS, 1), *DESCRIPTOR, "--store", store)
+    lookalike("index", _table(inputs), *DESCRIPTOR, "--store", store)
     with Searcher(store) as searcher:
         yield "The first, which opens the collections", spelt(_search_seconds(searcher))
         lookalike("info", "--store", store)
