@@ -12,7 +12,10 @@ from pathlib import Path
 from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
-ON_REQUEST = ["scale", "embedded", "cluster", "neural", "matching", "matching_speed"]
+ON_REQUEST = [
+    *("scale", "embedded", "cluster", "neural", "words"),
+    *("matching", "matching_speed", "duplicates", "audit"),
+]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(

@@ -35,8 +35,8 @@ DESCRIPTORS = {
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
     "fisher": "lookalike.descriptors.learned.fisher:Fisher",
     KEYPOINTS: "lookalike.descriptors.local.keypoints:Keypoints",
-    "dinov2": "lookalike.descriptors.learned.neural:DINOv2",
-    "huggingface": "lookalike.descriptors.learned.neural:HuggingFaceModel",
+    "dinov2": "lookalike.descriptors.neural.neural:DINOv2",
+    "huggingface": "lookalike.descriptors.neural.neural:HuggingFaceModel",
     "column": "lookalike.descriptors.learned.column:Column",
 }
 

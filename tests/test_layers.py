@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "descriptors", "store", "pipeline", "search", "evaluation", "app"]
+LAYERS = ["core", "descriptors", "store", "pipeline", "search", "audit", "evaluation", "app"]
 
 
 def imports(layer):

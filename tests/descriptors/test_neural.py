@@ -8,8 +8,8 @@ from PIL import Image
 
 from lookalike.core.errors import LookalikeError
 from lookalike.descriptors import Pixels, describe, parse_descriptor
-from lookalike.descriptors.learned import model_files, neural
-from lookalike.descriptors.learned.network import Network
+from lookalike.descriptors.neural import model_files, neural
+from lookalike.descriptors.neural.network import Network
 from support.command import run
 from support.pictures import labelled_folder, picture
 

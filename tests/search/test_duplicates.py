@@ -10,7 +10,7 @@ from lookalike.core.errors import UsageError
 from lookalike.descriptors import describe
 from lookalike.pipeline import index_images
 from lookalike.search import Searcher
-from lookalike.search.alignment import aligned_differences
+from lookalike.search.duplicates.alignment import aligned_differences
 
 
 def scene(seed):

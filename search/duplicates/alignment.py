@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Array, Floats
-from ..core.compiled import inlined, kernel, summing_kernel
-from ..descriptors.shape.thumbnail import SIDE
+from ...core.arrays import Array, Floats
+from ...core.compiled import inlined, kernel, summing_kernel
+from ...descriptors.shape.thumbnail import SIDE
 
 _STEPS = 6
 _SETTLED = 1e-3

@@ -6,19 +6,19 @@ from itertools import compress
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.chunks import chunks
-from ..core.errors import require_range
-from ..core.progress import Progress
-from ..core.threads import in_parallel
-from ..store.base import Filter
-from ..store.filters import Where
-from ..store.gallery import Gallery, Vectors, each_row
-from ..store.index import Index
+from ...core.arrays import Floats
+from ...core.chunks import chunks
+from ...core.errors import require_range
+from ...core.progress import Progress
+from ...core.threads import in_parallel
+from ...store.base import Filter
+from ...store.filters import Where
+from ...store.gallery import Gallery, Vectors, each_row
+from ...store.index import Index
+from ..hits import Hit, Hits
+from ..ranking import Ranking, best, rank
+from ..scoring import Scorer
 from .alignment import aligned_differences
-from .hits import Hit, Hits
-from .ranking import Ranking, best, rank
-from .scoring import Scorer
 
 log = logging.getLogger("lookalike")
 
