@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats, State
 from ..core.distances import Values
+from ..core.errors import UsageError
 from ..core.pixels import Pixels
 from ..core.spaces import Space
 
@@ -41,6 +42,9 @@ class Descriptor(ABC):
     neural: ClassVar[bool] = False
     """Whether this is a learned embedding, whose neighbourhoods diffusion may trust further."""
 
+    understands_text: ClassVar[bool] = False
+    """Whether `describe_texts` puts words in the same space as the pictures."""
+
     @property
     @abstractmethod
     def size(self) -> int:
@@ -53,6 +57,13 @@ class Descriptor(ABC):
     def describe_many(self, pictures: Sequence[Pixels]) -> Floats:
         """Return one row per picture. Override it where a batch is faster than its parts."""
         return np.array([self.describe(pixels) for pixels in pictures], np.float32)
+
+    def describe_texts(self, texts: Sequence[str]) -> Floats:
+        """Return one unit row per text, in the pictures' space, if it `understands_text`.
+
+        Raises `UsageError` for a text that is empty, or longer than the model can read.
+        """
+        raise UsageError(f"The descriptor {type(self).__name__} does not understand text.")
 
     @property
     def column(self) -> str | None:
