@@ -27,6 +27,11 @@ def descriptor_class(name: str) -> type[Descriptor]:
     return resolve_name(target)
 
 
+def understands_text(spec: str) -> bool:
+    """Whether a descriptor also describes words, in the same space as pictures."""
+    return descriptor_class(spec.partition(":")[0]).understands_text
+
+
 def parse_descriptor(spec: str) -> Descriptor:
     """Build the descriptor that a spec names."""
     name, *settings = (part.strip() for part in spec.split(":"))

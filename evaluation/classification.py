@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.chunks import chunks
 from ..core.errors import LookalikeError, UsageError, require_range
+from ..core.names import natural_order
 from ..core.threads import in_parallel
 from ..search import Searcher
-from ..search.queries import Query, listed, query_name, query_vectors
+from ..search.queries import Query, query_name, query_vectors, with_folders_opened
 from ..search.scoring import Scorer
 from ..store.index import Index
 from .classification_sets import (
@@ -25,6 +27,7 @@ from .classification_sets import (
 )
 from .classifiers import Examples, Training, require_classifier, train
 from .task import metadata_key
+from .zero_shot import ZeroShotClassifier
 
 log = logging.getLogger("lookalike")
 
@@ -147,28 +150,47 @@ def cross_validate(
 
 def classify(
     searcher: Searcher,
-    images: Query | Iterable[Query],
+    images: Query | Iterable[Query] | None = None,
     *,
+    labels: str | Iterable[str] | None = None,
     descriptor: str | Iterable[str] | None = None,
     classifier: str = "svm",
     distance: str | None = None,
     k: int = 1,
     sample: int = SAMPLE,
 ) -> list[Prediction]:
-    """Learn from the index's labelled images, and predict the label of each image given.
+    """Predict the label of each image, having learned from the index's labelled images.
 
-    The options are those of `cross_validate`.
+    Args:
+        images: Pictures, folders of them, or indexed images. With `labels`, they may be left out,
+            and every indexed image is then labelled.
+        labels: Names to choose among by their words alone, with no training. This needs a
+            descriptor that understands text, such as `meaning`.
+
+    The other options are those of `cross_validate`.
+
+    Example:
+        `classify(searcher, "pet.jpg", labels=["cat", "dog"])[0].label`
     """
+    queries = None if images is None else with_folders_opened(images)
+    if labels is not None:
+        scorer = Scorer(searcher.snapshot(), descriptor, distance, for_text=True)
+        zero_shot = ZeroShotClassifier(scorer, labels)
+        if queries is not None:
+            return list(starmap(Prediction, zero_shot.of_pictures(queries)))
+        by_id = sorted(zero_shot.of_index(), key=lambda pair: natural_order(pair[0]))
+        return list(starmap(Prediction, by_id))
+    if queries is None:
+        raise UsageError("Give images to label, or labels to choose among for the indexed ones.")
     examples, labelled = _load(searcher.snapshot(), descriptor, classifier, distance, k, sample)
     for note in labelled.notes:
         log.warning(note)
-    queries = listed(images)
     batches = chunks(queries, _BATCH)
     everything = np.arange(len(labelled.classes))
     predict = train(classifier, Training(examples, everything, labelled.classes, k))
     found = in_parallel(lambda batch: predict(query_vectors(examples.scorer, batch)), batches)
-    labels = (labelled.labels[number] for numbers in found for number in numbers)
-    return list(map(Prediction, map(query_name, queries), labels))
+    predicted = (labelled.labels[number] for numbers in found for number in numbers)
+    return list(map(Prediction, map(query_name, queries), predicted))
 
 
 def _load(

@@ -32,6 +32,8 @@ class Protocol:
     query_where: str | None
     query_set: str | None
     qrels: str | None
+    text: bool = False
+    """Whether the queries were the names of the labels."""
 
     @property
     def map_name(self) -> str:
@@ -57,6 +59,8 @@ class Protocol:
         origin = " of those images"
         if self.query_set or self.query_where:
             origin = f" from {self.query_set or f'the images that match {self.query_where}'}"
+        if self.text:
+            origin = " of the labels' names, as text"
         text = f"{self.queries:,}{origin}"
         if self.queries < self.eligible:
             text += f", drawn from {self.eligible:,} with seed {self.seed}"
@@ -68,6 +72,8 @@ class Protocol:
         relevant = (
             f"As judged in {self.qrels}" if self.qrels else "A label in common with the query"
         )
+        if self.text:
+            return f"{relevant if self.qrels else 'The label that the query names'}."
         if self.include_self:
             return f"{relevant}. The query counts among its own results."
         group = f", with all that share its {self.group_by}" if self.group_by else ""

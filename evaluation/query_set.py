@@ -1,4 +1,4 @@
-"""Queries that are not in the index: a folder or a table of their own."""
+"""Queries that are not in the index: a folder or a table of their own, or the labels' names."""
 
 import logging
 from collections.abc import Sequence
@@ -12,12 +12,37 @@ from ..core.errors import ImageError, LookalikeError, ReadError
 from ..core.files import read_many
 from ..core.signed_urls import without_secrets
 from ..core.threads import in_parallel
+from ..search import Text
 from ..search.queries import query_vectors
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
 from ..store.index import Index
 
 log = logging.getLogger("lookalike")
+
+
+class LabelQuery(Entry):
+    """A label's name as a query. It has no file."""
+
+    @property
+    def text(self) -> Text:
+        """The words that are searched for."""
+        return Text.of_label(self.id)
+
+
+def label_queries(labels: Sequence[str]) -> list[Entry]:
+    """Return a query for each label, in order of key."""
+    queries = [LabelQuery(point_key("label", label), label, "", label) for label in labels]
+    return sorted(queries, key=lambda query: query.key)
+
+
+def describe_labels(
+    index: Index, specs: Sequence[str], queries: Sequence[Entry]
+) -> dict[str, Floats]:
+    """Return the vectors of some of `label_queries`, by descriptor."""
+    scorer = Scorer(index, specs, weights=[1] * len(specs))
+    texts = [Text.of_label(query.id) for query in queries]
+    return dict(zip(specs, query_vectors(scorer, texts), strict=True))
 
 
 def list_queries(index: Index, location: str) -> tuple[str, list[Entry]]:

@@ -10,6 +10,7 @@ from ..core.entries import Entry
 from ..search.ranking import smallest
 from ..search.rerankers.base import Prepared, Reranker, Shortlist
 from ..store.gallery import Vectors
+from .query_set import LabelQuery
 from .task import Task
 
 
@@ -51,5 +52,7 @@ class Reranking:
     def _prepared(self, row: int) -> Prepared:
         task, queries = self.task, self.task.relevance.queries
         (key,) = queries.keys_at(slice(row, row + 1))
-        query = task.outside[key].uri if task.outside else Entry(key, key, "")
+        query = Entry(key, key, "")
+        if outside := task.outside.get(key):
+            query = outside.text if isinstance(outside, LabelQuery) else outside.uri
         return self.reranker.prepare(query, None, task.filter_for(int(queries.groups[row])))

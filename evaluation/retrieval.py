@@ -43,6 +43,7 @@ def evaluate(
     where: Where | None = None,
     query_where: Where | None = None,
     query_set: Location | None = None,
+    text: bool = False,
     qrels: Location | None = None,
     trec: Location | None = None,
     progress: bool | None = None,
@@ -66,6 +67,7 @@ def evaluate(
         where: Keep to the images that match, as in a search.
         query_where: Take the queries from the indexed images that match this instead.
         query_set: Take the queries from this folder or table instead.
+        text: Take the labels' names as text queries instead, one for each label.
         qrels: A TREC file that says what is relevant, instead of the labels.
         trec: A folder to write a TREC run of each row to, with `qrels.txt`.
         progress: Whether to show a bar. By default, in a terminal or notebook.
@@ -79,6 +81,11 @@ def evaluate(
         raise UsageError("--group-by leaves the query out, so it cannot go with --include-self.")
     if query_set and query_where:
         raise UsageError("Take the queries from --query-set or from --query-where, not both.")
+    if text and (query_set or query_where or group_by or include_self):
+        raise UsageError(
+            "With --text the queries are the labels' names, so --query-set, --query-where, "
+            "--group-by and --include-self do not apply."
+        )
     at = None if at is None else _checked_cutoffs(at, depth)
     query_set, qrels = (os.fspath(path) if path else None for path in (query_set, qrels))
 
@@ -86,13 +93,18 @@ def evaluate(
     specs = index.specs(descriptors)
     with Progress(progress) as bar, single_threaded_libraries():
         bar.stage("Reading labels")
-        families = _scorers(index, None if descriptors is None else specs, distances, fuse, weights)
+        chosen = None if descriptors is None else specs
+        if text and not fuse:
+            usable = Scorer(index, specs, weights=[1] * len(specs), for_text=True)
+            chosen = [part.collection.spec for part in usable.parts]
+        families = _scorers(index, chosen, distances, fuse, weights, text)
         task = prepare_task(
             index,
             [part.collection.spec for scorers in families for part in scorers[0].parts],
             where=where,
             query_where=query_where,
             query_set=query_set,
+            text=text,
             qrels=qrels,
             group_by=group_by,
             include_self=include_self,
@@ -126,6 +138,7 @@ def evaluate(
         query_where=_spelt(query_where),
         query_set=query_set,
         qrels=qrels,
+        text=text,
     )
     return Scores(rows, protocol)
 
@@ -136,13 +149,14 @@ def _scorers(
     distances: str | Iterable[str] | None,
     fuse: bool,
     weights: Weights | None,
+    text: bool,
 ) -> list[list[Scorer]]:
     """One scorer per row, in families that read the same vectors."""
     named = None if distances is None else list(dict.fromkeys(split_names(distances)))
     if named == []:
         raise UsageError("Name at least one distance.")
     if fuse:
-        return [[Scorer(index, specs, name, weights) for name in named or [None]]]
+        return [[Scorer(index, specs, name, weights, text) for name in named or [None]]]
     return [
         [Scorer(index, [spec], name) for name in named or index.collection(spec).info.distances]
         for spec in specs or index.ranking_descriptors

@@ -13,6 +13,7 @@ from . import score_tables
 from .census import NONE
 from .figures import Chart, bar_chart, confusion_chart, line_chart
 from .measures import RECALL_LEVELS
+from .query_set import LabelQuery
 from .report import Facts, Part, Section, Strips, write_page
 from .scores import Example, Score, Scores
 from .tables import Table
@@ -122,7 +123,11 @@ def _queries(row: Score) -> Section:
         return [
             Strip(
                 "",
-                Card(each.query, each.query.label or "Query", f"AP {each.average_precision:.3f}"),
+                Card(
+                    each.query.text if isinstance(each.query, LabelQuery) else each.query,
+                    each.query.label or "Query",
+                    f"AP {each.average_precision:.3f}",
+                ),
                 [
                     Card(hit, hit.label or "No label", relevant=relevant)
                     for hit, relevant in zip(each.hits, each.relevant, strict=True)

@@ -15,7 +15,7 @@ from ..store.filters import Where
 from ..store.index import Index
 from .census import NONE, Census, Coder
 from .protocol import LARGE, LARGE_QUERIES
-from .query_set import describe_queries, list_queries
+from .query_set import describe_labels, describe_queries, label_queries, list_queries
 from .relevance import Relevance
 from .trec import read_qrels
 
@@ -35,7 +35,7 @@ class Task:
     eligible: int
     without_relevant: int
     outside: Mapping[str, Entry]
-    """The images of a separate query set, by key."""
+    """The queries that are not indexed, by key: a separate set's images, or `LabelQuery`s."""
     described: Mapping[str, Floats]
     """The vectors of the queries drawn from it, by descriptor."""
 
@@ -63,6 +63,7 @@ def prepare_task(
     where: Where | None,
     query_where: Where | None,
     query_set: str | None,
+    text: bool,
     qrels: str | None,
     group_by: str | None,
     include_self: bool,
@@ -79,6 +80,9 @@ def prepare_task(
     if query_set:
         root, entries = list_queries(index, query_set)
         pool, outside, query_roots = coder.census(entries), {e.key: e for e in entries}, [root]
+    elif text:
+        entries = label_queries(list(map(str, coder.labels)))
+        pool, outside = coder.census(entries), {entry.key: entry for entry in entries}
     elif query_filter:
         pool = _indexed(index, coder, query_filter, "--query-where")
 
@@ -95,8 +99,10 @@ def prepare_task(
     relevance = relevance.take(_draw(eligible, queries, seed))
 
     described, count = {}, len(eligible)
-    if query_set:
-        drawn = [outside[key] for key in relevance.queries.keys_at(slice(None))]
+    drawn = [outside[key] for key in relevance.queries.keys_at(slice(None))] if outside else []
+    if text:
+        described = describe_labels(index, specs, drawn)
+    elif query_set:
         readable, described = describe_queries(index, specs, drawn)
         relevance, count = relevance.take(readable), count - len(drawn) + len(readable)
     return Task(

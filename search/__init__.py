@@ -2,6 +2,7 @@
 
 from .hits import Hit, Hits, Match, Matches
 from .searcher import Searcher
+from .texts import Text
 from .vectors import Vector
 
-__all__ = ["Hit", "Hits", "Match", "Matches", "Searcher", "Vector"]
+__all__ = ["Hit", "Hits", "Match", "Matches", "Searcher", "Text", "Vector"]

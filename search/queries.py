@@ -21,10 +21,11 @@ from ..core.signed_urls import without_secrets
 from ..store.gallery import Vectors
 from ..store.index import Index
 from .scoring import Scorer
+from .texts import Text
 from .vectors import Vector, refuse_bare_vector
 
-Query = ImageLike | Entry | int | Vector
-"""A picture; an indexed image or hit, or the id of one; or a descriptor's values."""
+Query = ImageLike | Entry | int | Text | Vector
+"""A picture; an indexed image or hit, or the id of one; words; or a descriptor's values."""
 
 _GROUP = 16
 
@@ -48,6 +49,8 @@ def with_folders_opened(queries: Query | Iterable[Query]) -> list[Query]:
 
 def query_name(query: Query) -> str:
     """What to call a query in results and errors."""
+    if isinstance(query, Text):
+        return query.words
     if isinstance(query, str | os.PathLike | int):
         return without_secrets(str(query))
     return query.id if isinstance(query, Entry) else f"<{type(query).__name__}>"
@@ -56,7 +59,7 @@ def query_name(query: Query) -> str:
 def query_vectors(
     scorer: Scorer, queries: Sequence[Query], region: Region | None = None
 ) -> Vectors:
-    """Describe pictures as the index did, and look up the vectors of indexed images."""
+    """Describe pictures and texts as the index would, and look up indexed images' vectors."""
     collections = [part.collection for part in scorer.parts]
     vectors = [np.empty((len(queries), each.info.size), np.float32) for each in collections]
     for group in chunks(enumerate(queries), _GROUP):
@@ -70,6 +73,12 @@ def query_vectors(
         for matrix, each in zip(vectors, collections, strict=True) if pictures else ():
             described = each.descriptor.describe_many(list(pictures.values()))
             matrix[list(pictures)] = each.as_stored(described)
+        texts = {row: each.words for row, each in found.items() if isinstance(each, Text)}
+        for matrix, each in zip(vectors, collections, strict=True) if texts else ():
+            if not each.descriptor.understands_text:
+                raise UsageError(f"Text means nothing to {each.spec}. Give a picture instead.")
+            described = each.descriptor.describe_texts(list(texts.values()))
+            matrix[list(texts)] = each.as_stored(described)
         if entries:
             gallery = scorer.fetch([entry.key for entry in entries.values()])
             for entry in (entry for entry in entries.values() if entry.key not in gallery.keys):
@@ -84,8 +93,9 @@ def locate(
 ) -> tuple[Entry | ImageLike, Region | None]:
     """Return the indexed image that a query names, or else a picture and the part to read of it."""
     name = query_name(query)
-    if isinstance(query, Vector):
-        raise UsageError("A Vector has no keypoints and no regions. Give a picture instead.")
+    if isinstance(query, Text | Vector):
+        kind = type(query).__name__
+        raise UsageError(f"A {kind} has no keypoints and no regions. Give a picture instead.")
     if isinstance(query, np.ndarray):
         refuse_bare_vector(index, query)
     if isinstance(query, str | int) and not os.path.isfile(name):
@@ -104,8 +114,10 @@ def reading_query(query: Query) -> Iterator[None]:
         with reading(name):
             yield
     except MissingFileError:
+        looks_like_words = " " in name and not set(name) & set("./\\")
+        hint = " To search by words, use --text, or Text in Python." if looks_like_words else ""
         raise MissingFileError(
-            f"{name} is neither a file nor the id of an indexed image."
+            f"{name} is neither a file nor the id of an indexed image.{hint}"
         ) from None
 
 
@@ -126,8 +138,8 @@ def _pictures_below(folder: str | os.PathLike[str]) -> list[str]:
     return sorted(pictures, key=natural_order)
 
 
-def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels | Vector:
-    if isinstance(query, Vector) and region is None:
+def _resolve(index: Index, query: Query, region: Region | None) -> Entry | Pixels | Text | Vector:
+    if isinstance(query, Text | Vector) and region is None:
         return query
     source, region = locate(index, query, region)
     if isinstance(source, Entry):

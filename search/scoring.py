@@ -10,6 +10,7 @@ from ..core.arrays import Array, Floats
 from ..core.distances import Metric
 from ..core.errors import UsageError
 from ..core.threads import in_parallel
+from ..descriptors.specs import understands_text
 from ..descriptors.weights import usual_weights
 from ..store.base import Fields, Filter
 from ..store.collection import Collection
@@ -54,9 +55,13 @@ class Scorer:
         descriptors: str | Iterable[str] | None = None,
         distance: str | None = None,
         weights: Weights | None = None,
+        for_text: bool = False,
     ) -> None:
+        """With `for_text`, only the descriptors that understand text take part."""
         self.index = index
         shares = _shares(index, descriptors, weights)
+        if for_text:
+            shares = _understanding_text(index, shares)
         self.parts: list[Part] = []
         for spec, share in shares.items():
             collection = index.collection(spec)
@@ -86,6 +91,11 @@ class Scorer:
     def neural(self) -> bool:
         """Whether every descriptor is a learned embedding."""
         return all(part.collection.descriptor.neural for part in self.parts)
+
+    def for_text(self) -> "Scorer":
+        """Return a scorer of only those of its descriptors that understand text."""
+        shares = {part.collection.spec: part.share for part in self.parts}
+        return Scorer(self.index, list(shares), weights=shares, for_text=True)
 
     def pairwise(self, queries: Vectors, gallery: Vectors) -> Floats:
         """Return the (queries, gallery) matrix of distances."""
@@ -140,3 +150,18 @@ def _shares(
         raise UsageError("Weights cannot be negative, and at least one must be above 0.")
     given = given / given.max()
     return {spec: w / given.sum() for spec, w in zip(specs, given.tolist(), strict=True) if w}
+
+
+def _understanding_text(index: Index, shares: Mapping[str, float]) -> dict[str, float]:
+    readers = {spec: share for spec, share in shares.items() if understands_text(spec)}
+    if readers:
+        return {spec: share / sum(readers.values()) for spec, share in readers.items()}
+    if others := list(filter(understands_text, index.descriptors)):
+        raise UsageError(
+            f"Text means nothing to {', '.join(shares)}. Search with {others[0]} as well, at a "
+            "weight above 0."
+        )
+    raise UsageError(
+        "The index has no descriptor that understands text. Add one with "
+        "`lookalike reindex --descriptors meaning`, which needs the extra `meaning`."
+    )

@@ -6,30 +6,23 @@ from functools import partial
 from typing import Self
 
 from ..core.arrays import Floats
-from ..core.chunks import chunks
 from ..core.decoding import ImageLike
 from ..core.entries import Region
 from ..core.errors import UsageError, require_range
 from ..core.progress import Progress
-from ..core.threads import core_count, in_parallel
+from ..core.threads import in_parallel
+from ..descriptors.specs import split_names
 from ..store import DEFAULT_NAME, StoreAddress, open_store
-from ..store.base import Filter
 from ..store.filters import Where
-from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
 from ..store.opening import require_catalog
-from .hits import Hit, Hits, Matches
-from .queries import Query, is_folder, listed, query_name, query_vectors, with_folders_opened
-from .ranking import Ranking, rank
+from .answering import Request, answer
+from .hits import Hits, Matches
+from .queries import Query, is_folder, listed, query_vectors, with_folders_opened
 from .rerankers.table import find_reranker
 from .scoring import Scorer, Weights
-from .shortlists import Refinement, rank_refined
+from .texts import Text
 from .tiles import best_tile_of_each_image
-
-_BATCH = 16
-_SCANNED_TOGETHER = 1024
-_IMAGES_PER_QUERY = 100
-"""About how many images are scanned in the time that one query of Qdrant takes."""
 
 
 class Searcher:
@@ -69,7 +62,7 @@ class Searcher:
         offset: int = 0,
         max_distance: float | None = None,
     ) -> Hits:
-        """Return the `k` images nearest to a picture, a `Vector`, or an indexed image's id.
+        """Return the `k` images nearest to a picture, a `Text`, a `Vector` or an indexed id.
 
         Args:
             descriptors: Fused if several. By default, the index's own, with its weights.
@@ -78,7 +71,7 @@ class Searcher:
             exact: Scan every stored vector instead of reranking Qdrant's candidates.
             weights: One per descriptor, or a mapping from descriptor to weight.
             region: Search by this part of the picture: left, top, width, height.
-            like: Further examples of what is wanted.
+            like: Further examples of what is wanted: pictures, or `Text`.
             unlike: Examples of what is not.
             rerank: `"diffusion"` also ranks by the candidates' likeness to each other.
                 `"geometry"` puts first the images that `match` would return.
@@ -130,17 +123,20 @@ class Searcher:
         require_range("k", k, 1)
         require_range("offset", offset, 0)
         require_range("The greatest distance", max_distance or 0, 0)
-        reranker = find_reranker(rerank)
         index = self.snapshot()
-        scorer = Scorer(index, descriptors, distance, weights)
-        conditions = index.filter(where)
-        refinement = Refinement(
-            query_vectors(scorer, listed(like)),
-            query_vectors(scorer, listed(unlike)),
-            reranker and reranker(scorer),
+        request = Request(
+            index,
+            None if descriptors is None else split_names(descriptors),
+            distance,
+            weights,
+            index.filter(where),
+            exact,
             region,
+            listed(like),
+            listed(unlike),
+            find_reranker(rerank),
         )
-        ask = partial(_search, scorer, refinement, conditions, exact)
+        ask = partial(answer, request)
         if by_image and index.settings.tile:
             ask = partial(best_tile_of_each_image, ask)
         results = ask(with_folders_opened(images), offset + k)
@@ -177,7 +173,7 @@ class Searcher:
         by_image: bool = False,
     ) -> list[Matches]:
         """Answer many queries as `match` does, in order, on all cores. One may be a folder."""
-        from .matching.answers import answer
+        from .matching import answers
         from .matching.matcher import Matcher
 
         require_range("k", k, 1)
@@ -185,7 +181,8 @@ class Searcher:
         matcher, conditions = Matcher(index), index.filter(where)
 
         def ask(queries: Sequence[Query], k: int) -> list[Matches]:
-            return list(in_parallel(lambda q: answer(matcher, q, k, conditions, region), queries))
+            match = partial(answers.answer, matcher, k=k, where=conditions, region=region)
+            return list(in_parallel(match, queries))
 
         if by_image and index.settings.tile:
             return best_tile_of_each_image(ask, with_folders_opened(images), k)
@@ -205,8 +202,8 @@ class Searcher:
         with Progress(progress) as bar:
             return find_duplicates(self.snapshot(), descriptors, threshold, where, bar)
 
-    def describe(self, image: ImageLike, descriptor: str) -> Floats:
-        """Return a picture's vector under the index's settings and fitted state."""
+    def describe(self, image: ImageLike | Text, descriptor: str) -> Floats:
+        """Return a picture's or text's vector under the index's settings and fitted state."""
         scorer = Scorer(self.snapshot(), [descriptor])
         if len(scorer.parts) > 1:
             raise UsageError(f"{descriptor} names several descriptors. Choose one.")
@@ -221,56 +218,3 @@ class Searcher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _search(
-    scorer: Scorer,
-    refinement: Refinement,
-    where: Filter | None,
-    exact: bool,
-    queries: Sequence[Query],
-    k: int,
-) -> list[Hits]:
-    def describe(batch: Sequence[Query]) -> Vectors:
-        return query_vectors(scorer, batch, refinement.region)
-
-    def scan(batch: Sequence[Query]) -> list[Hits]:
-        vectors = stacked(*in_parallel(describe, chunks(batch, _BATCH)))
-        return _hits(scorer, rank(scorer, vectors, k, where, exact=True), batch)
-
-    def ask(batch: Sequence[Query]) -> list[Hits]:
-        rankings = [
-            rank_refined(scorer, image, query, refinement, k, where, exact)
-            for image, query in zip(batch, each_row(describe(batch)), strict=True)
-        ]
-        return _hits(scorer, rankings, batch)
-
-    if not refinement and (exact or _scanning_is_quicker(scorer, len(queries))):
-        answers = map(scan, chunks(queries, _SCANNED_TOGETHER))
-    else:
-        size = min(_BATCH, len(queries) // core_count() or 1)
-        answers = in_parallel(ask, chunks(queries, size))
-    return [hits for batch in answers for hits in batch]
-
-
-def _scanning_is_quicker(scorer: Scorer, queries: int) -> bool:
-    """A scan reads each vector once for all the queries, and compares them on every core."""
-    worth = _IMAGES_PER_QUERY * len(scorer.parts) * min(queries, _SCANNED_TOGETHER)
-    return scorer.scans or (queries > 1 and scorer.index.count() <= worth)
-
-
-def _hits(scorer: Scorer, rankings: list[Ranking], queries: Sequence[Query]) -> list[Hits]:
-    keys = {key for ranking in rankings for key in ranking.keys}
-    entries = scorer.index.fetch(list(keys))
-    return [
-        Hits(
-            (
-                Hit.of(entries[key], distance)
-                for key, distance in zip(ranking.keys, ranking.distances.tolist(), strict=True)
-                if key in entries
-            ),
-            query_name(query),
-            query,
-        )
-        for ranking, query in zip(rankings, queries, strict=True)
-    ]

@@ -9,6 +9,7 @@ from ..core.decoding import ImageLike, thumbnail
 from ..core.entries import Entry, Region
 from ..core.errors import LookalikeError
 from ..core.threads import in_parallel
+from .texts import Text
 
 _SIDE = 200
 
@@ -25,11 +26,16 @@ class Outlines(NamedTuple):
 class Card:
     """A picture with a line or two under it."""
 
-    image: Entry | ImageLike
+    image: Entry | ImageLike | Text
     title: str
     detail: str = ""
     relevant: bool | None = None
     outlines: Outlines | None = None
+
+    @property
+    def words(self) -> str | None:
+        """What stands in the picture's place, if the query was a text."""
+        return self.image.words if isinstance(self.image, Text) else None
 
     @property
     def name(self) -> str:
@@ -58,6 +64,8 @@ def embed(strips: Sequence[Strip]) -> dict[Card, str | None]:
 
 def _data_url(card: Card) -> str | None:
     image = card.image
+    if isinstance(image, Text):
+        return None
     image, region = (image.uri, image.region) if isinstance(image, Entry) else (image, None)
     try:
         return f"data:image/jpeg;base64,{b64encode(thumbnail(image, _SIDE, region)).decode()}"

@@ -16,7 +16,11 @@ _WIDEST_MATRIX = 20
 def classify(
     images: Annotated[
         list[str] | None,
-        Argument(metavar="[IMAGE]...", help="Images to label: paths, URLs or ids."),
+        Argument(metavar="[IMAGE]...", help="Images to label: files, folders, URLs or ids."),
+    ] = None,
+    labels: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Choose among these by their words, with no training."),
     ] = None,
     descriptor: Annotated[
         str | None,
@@ -37,14 +41,17 @@ def classify(
     name: Name = NAME,
     as_json: Json = False,
 ) -> None:
-    """Predict the labels of images, or without any, cross-validate on the index."""
+    """Predict the labels of images, or without any, cross-validate on the index.
+
+    With --labels and no images, every indexed image is labelled.
+    """
     from ...evaluation import classification
     from ...search import Searcher
 
     options: dict[str, Any] = {"classifier": classifier, "distance": distance, "k": k}
     options |= {"descriptor": descriptor, "sample": sample}
     with Searcher(store, name) as searcher:
-        if not images:
+        if not images and labels is None:
             scores = classification.cross_validate(
                 searcher, group_by=group_by, folds=folds, **options
             )
@@ -53,7 +60,7 @@ def classify(
             return print_json(scores.to_json()) if as_json else _print_scores(scores)
         if group_by:
             warn("--group-by applies only to cross-validation. Every group is learned from.")
-        predictions = classification.classify(searcher, images, **options)
+        predictions = classification.classify(searcher, images or None, labels=labels, **options)
     if not as_json:
         return print_table(["label", "image"], [[each.label, each.query] for each in predictions])
     for prediction in predictions:

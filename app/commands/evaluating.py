@@ -52,6 +52,9 @@ def evaluate(
     query_set: Annotated[
         str | None, Option(metavar="SOURCE", help="Take the queries from this folder or table.")
     ] = None,
+    text: Annotated[
+        bool, Option("--text", help="Take the labels' names as text queries, one for each.")
+    ] = False,
     qrels: Annotated[
         Path | None, Option(metavar="FILE", help="Take relevance from a TREC file, not labels.")
     ] = None,
@@ -100,6 +103,7 @@ def evaluate(
             where=where,
             query_where=query_where,
             query_set=query_set,
+            text=text,
             qrels=qrels,
             trec=trec,
         )

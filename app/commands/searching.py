@@ -39,6 +39,10 @@ def search(
         list[str] | None,
         Argument(metavar="IMAGE...", help="Queries: files, folders, URLs or indexed ids."),
     ] = None,
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="WORDS", help="Search by words, or add them to each image. Repeatable."),
+    ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="Hits per query.")] = 10,
     descriptors: Descriptors = None,
     weights: Weights = None,
@@ -53,6 +57,9 @@ def search(
     unlike: Annotated[
         list[str] | None, Option(metavar="IMAGE", help="A counter-example. Repeatable.")
     ] = None,
+    unlike_text: Annotated[
+        list[str] | None, Option(metavar="WORDS", help="What is not wanted. Repeatable.")
+    ] = None,
     region: Region = None,
     rerank: Rerank = None,
     by_image: ByImage = False,
@@ -65,16 +72,19 @@ def search(
     name: Name = NAME,
     as_json: Json = False,
 ) -> None:
-    """Find the images that look most like the given ones."""
-    from ...search import Searcher
+    """Find the images that look most like the given ones, or that show what words say."""
+    from ...search import Searcher, Text
 
-    if not images:
-        if not like:
-            raise UsageError("Name an image to search by, as in `lookalike search photo.jpg`.")
-        images, like = like[:1], like[1:]
+    queries, liked = images, [*map(Text, text or ()), *(like or ())]
+    if not queries:
+        if not liked:
+            raise UsageError(
+                "Name an image to search by, as in `lookalike search photo.jpg`, or give --text."
+            )
+        queries, liked = liked[:1], liked[1:]
     with Searcher(store, name) as searcher:
         results = searcher.search_many(
-            images,
+            queries,
             descriptors=descriptors,
             distance=distance,
             k=k,
@@ -82,8 +92,8 @@ def search(
             exact=exact,
             weights=numbers(weights, "--weights"),
             region=box(region, "--region"),
-            like=like or (),
-            unlike=unlike or (),
+            like=liked,
+            unlike=[*map(Text, unlike_text or ()), *(unlike or ())],
             rerank=rerank,
             by_image=by_image,
             offset=offset,

@@ -16,7 +16,7 @@ from ...core.entries import Entry
 from ...core.errors import ImageError, ReadError, UsageError, reading, unknown
 from ...descriptors.specs import split_names
 from ...descriptors.table import KEYPOINTS
-from ...search import Hits
+from ...search import Hits, Text
 from ...search.rerankers.table import RERANKERS
 from ...store.index import Index
 from ..options import box, numbers
@@ -61,20 +61,23 @@ router = APIRouter(
 def search(
     service: Served, form: Annotated[schemas.SearchForm, Form(media_type="multipart/form-data")]
 ) -> Response:
-    """Find the images nearest to an upload, or to an indexed image."""
+    """Find the images nearest to an upload, to an indexed image, or to words."""
     index = service.index()
+    words = [] if form.text is None else [Text(form.text)]
+    query = words.pop() if words and not (form.image or form.id) else None
+    liked, unliked = ([indexed(index, each) for each in ids] for ids in (form.like, form.unlike))
     options = {
         "descriptors": _descriptors(index, form.descriptors),
         "weights": numbers(form.weights or None, "weights"),
         "distance": form.distance or None,
         "exact": form.exact,
-        "like": [indexed(index, reference) for reference in form.like],
-        "unlike": [indexed(index, reference) for reference in form.unlike],
+        "like": [*liked, *words],
+        "unlike": [*unliked, *map(Text, form.unlike_text)],
         "rerank": form.rerank or None,
         "offset": form.offset,
         "max_distance": form.max_distance,
     }
-    return _answer(partial(service.searcher().search, **options), index, form)
+    return _answer(partial(service.searcher().search, **options), index, form, query)
 
 
 @router.post("/match", response_model=schemas.Matches, dependencies=_SEARCHES)
@@ -100,6 +103,7 @@ def overview(service: Served) -> schemas.Overview:
                 weight=index.catalog.live.weights[collection.spec],
                 distances=suitable_distances(collection.descriptor.values),
                 prepared=collection.info.distances,
+                understands_text=collection.descriptor.understands_text,
             )
             for collection in collections
         ],
@@ -218,8 +222,12 @@ def duplicates(
     return schemas.Duplicates(groups=shown, total=len(groups), pending=pending)
 
 
-def _answer(ask: Callable[..., Hits], index: Index, form: schemas.MatchForm) -> Response:
-    if form.image and not form.id:
+def _answer(
+    ask: Callable[..., Hits], index: Index, form: schemas.MatchForm, text: Text | None = None
+) -> Response:
+    if text:
+        query, name = text, text.words
+    elif form.image and not form.id:
         query, name = read_upload(form.image)[0], upload_name(form.image)
     elif form.id and not form.image:
         query = indexed(index, form.id)

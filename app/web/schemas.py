@@ -11,6 +11,7 @@ from ...search.rerankers.table import RERANKERS
 MAX_K = 1000
 MAX_OFFSET = 10_000
 MAX_EXAMPLES = 100
+MAX_TEXTS = 8
 MAX_CONDITIONS = 32
 MAX_TEXT = 4096
 
@@ -34,8 +35,12 @@ class MatchForm(BaseModel):
 
 
 class SearchForm(MatchForm):
-    """Give `image` or `id`."""
+    """Give `image`, `id` or `text`."""
 
+    text: str | None = Field(None, description="Words to search by, or to add to the picture.")
+    unlike_text: list[str] = Field(
+        [], max_length=MAX_TEXTS, description="Words for what is not wanted. Repeatable."
+    )
     descriptors: str | None = Field(None, description="Separated by commas. By default, all.")
     weights: str | None = Field(None, description="One for each descriptor, separated by commas.")
     distance: str | None = Field(None, description="By default, each descriptor's own.")
@@ -79,7 +84,7 @@ class Hit(Image):
 class Hits(BaseModel):
     """What `lookalike search --json` prints."""
 
-    query: str = Field(description="The upload's file name, or the image's id.")
+    query: str = Field(description="The upload's file name, the image's id, or the text.")
     hits: list[Hit] = Field(description="Nearest first.")
 
 
@@ -123,6 +128,7 @@ class Descriptor(BaseModel):
     weight: float = Field(description="Its share in a search that chooses none. It may be 0.")
     distances: list[str] = Field(description="All that suit it.")
     prepared: list[str] = Field(description="Those it was indexed for. The first is its default.")
+    understands_text: bool
 
 
 class Overview(BaseModel):

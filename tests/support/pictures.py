@@ -29,3 +29,16 @@ def labelled_folder(folder, per_class=8, seed=0, shape=(48, 64)):
         for number in range(per_class):
             save_picture(folder / label / f"{number}.png", (seed, offset, number), label, shape)
     return folder
+
+
+def tinted_folder(folder, per_class=10):
+    """Write noisy pictures of many colours, filed under the channel that is strongest in each."""
+    random = np.random.default_rng(0)
+    for channel, label in enumerate(("red", "green", "deep_blue")):
+        (folder / label).mkdir(parents=True)
+        for number in range(per_class):
+            colour = random.integers(20, 110, 3)
+            colour[channel] = random.integers(170, 230)
+            pixels = colour + random.integers(-20, 21, (24, 24, 3))
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / label / f"{number}.png")
+    return folder

@@ -13,6 +13,7 @@ ENTRY_POINTS = """
 [lookalike.descriptors]
 shade = support.plugin:Shade
 centred = support.plugin:Centred
+tint = support.plugin:Tint
 """
 
 DEADLY_SHAPE = (13, 13)
@@ -61,3 +62,29 @@ class Centred(FittedDescriptor):
 
     def describe(self, pixels):
         return self.gather(pixels) - self.state["mean"]
+
+
+@dataclass(frozen=True)
+class Tint(Descriptor):
+    """The mean colour, which the words red, green and blue also describe.
+
+    As in a real model, texts lie apart from all pictures, here along a fourth axis.
+    """
+
+    values = "unit"
+    distances = ("cosine",)
+    neural = True
+    understands_text = True
+
+    @property
+    def size(self):
+        return 4
+
+    def describe(self, pixels):
+        colour = np.append(pixels.array.mean(axis=(0, 1)) + 1, 0)
+        return colour / np.linalg.norm(colour)
+
+    def describe_texts(self, texts):
+        names = ("red", "green", "blue")
+        rows = np.float32([[*(name in text.split() for name in names), 5] for text in texts])
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)

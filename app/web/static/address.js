@@ -12,12 +12,21 @@ export function address(changes, from = current()) {
   return parameters.size ? `./?${parameters}`.replaceAll("%2C", ",") : "./";
 }
 
-/** A search by another picture, which keeps the settings but not the region or the marks. */
+/** The parameters that name what a search is by. */
+export const QUERIES = ["image", "upload", "text"];
+
+/** A search by another query, which keeps the settings but not the region or the marks. */
 export function searchAddress(query) {
   const parameters = current();
-  const searching = parameters.has("image") || parameters.has("upload");
-  const forgotten = { image: null, upload: null, region: null, like: null, unlike: null, k: null };
-  return address({ ...forgotten, ...query }, searching ? parameters : "");
+  const searching = QUERIES.some((name) => parameters.has(name));
+  const forgotten = [...QUERIES, "region", "like", "unlike", "k"];
+  // Words are understood by other descriptors than pictures, and have no keypoints.
+  if (parameters.has("text") !== "text" in query) {
+    const ranking = ["descriptors", "weights", "distance", "rerank"];
+    forgotten.push(...ranking, ...ranking.map((name) => `b.${name}`));
+  }
+  const changes = Object.fromEntries(forgotten.map((name) => [name, null]));
+  return address({ ...changes, ...query }, searching ? parameters : "");
 }
 
 export function go(url) {

@@ -1,15 +1,18 @@
 // Shows the view that the address names, and keeps up with the index.
 
-import { current, followLinks } from "./address.js";
+import { current, followLinks, QUERIES } from "./address.js";
 import { get, pause } from "./api.js";
 import { browseView } from "./browse.js";
 import { count, failure, fill, h, loading, state } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { searchView } from "./search.js";
 import { acceptPictures } from "./uploads.js";
+import { wordsBox } from "./words.js";
 
 const element = (id) => document.getElementById(id);
 const [main, notice] = [element("view"), element("notice")];
+
+const words = wordsBox(element("words"));
 
 let index = null;
 /** Recent views, the oldest first, kept so that Back returns to each as it was left. */
@@ -17,8 +20,8 @@ const views = new Map();
 const KEPT_VIEWS = 20;
 
 function route(parameters) {
-  const query = parameters.get("image") ?? parameters.get("upload");
-  if (query) return [searchView, `search ${query}`];
+  const query = QUERIES.find((name) => parameters.get(name));
+  if (query) return [searchView, `${query} ${parameters.get(query)}`];
   return parameters.has("duplicates") ? [duplicatesView, "duplicates"] : [browseView, "browse"];
 }
 
@@ -33,6 +36,7 @@ function show() {
   const arriving = view.element !== main.firstChild;
   if (arriving) fill(main, view.element);
   view.update(parameters);
+  words.update(index, parameters);
   if (arriving || history.state) scrollTo(0, history.state?.scroll ?? 0);
   // The control that led here may be gone, and the keyboard's place on the page with it.
   const focused = document.querySelector(":focus:not(:disabled)");

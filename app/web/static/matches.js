@@ -46,7 +46,7 @@ export function matchList(index, query, panel) {
 
   async function update(parameters) {
     const fields = { region: parameters.getAll("region"), where: parameters.getAll("where") };
-    if (!index.can_match || JSON.stringify(fields) === asked) return;
+    if (!index.can_match || query.text || JSON.stringify(fields) === asked) return;
     asked = JSON.stringify(fields);
     const signal = fresh();
     panel.mark(null);

@@ -1,4 +1,4 @@
-// The picture being searched by: an indexed image or an upload.
+// What is being searched by: an indexed image, an upload, or words.
 
 import { address, change } from "./address.js";
 import { get, post, thumbnail } from "./api.js";
@@ -15,6 +15,8 @@ export async function loadQuery(index, parameters) {
     const picture = thumbnail(key, index, "large");
     return { ...image, name: shortName(image), thumbnail: picture, fields: { id: key } };
   }
+  const text = parameters.get("text");
+  if (!parameters.has("upload")) return { name: text, text, fields: { text } };
   const file = uploads.get(parameters.get("upload"));
   if (!file) throw new Error("An uploaded picture is not kept. Choose, drop or paste it again.");
   if (file.size > index.max_upload_bytes) {
@@ -44,12 +46,13 @@ export function queryPanel(query) {
     const region = parameters.get("region")?.split(",").map(Number);
     picker?.show(region);
     const whole = h("button.link", { onclick: () => choose(null) }, "Use the whole picture");
-    if (!picker) fill(hint, "Its file cannot be read now, so the search uses its stored vectors.");
+    if (query.text) fill(hint, "Searching by words. Open a result to search by its picture.");
+    else if (!picker) fill(hint, "Its file cannot be read now, so the search uses its stored vectors.");
     else if (region) fill(hint, `Searching by ${region[2]} × ${region[3]} pixels. `, whole);
     else fill(hint, "Drag on the picture to search by part of it.");
   }
 
-  const title = h("h1", {}, h("bdi", {}, query.name));
+  const title = h("h1", {}, h(query.text ? "q" : "bdi", { dir: "auto" }, query.name));
   const place =
     query.uri && h("details", {}, h("summary", {}, "Location"), h("code", {}, query.uri));
   return {

@@ -12,7 +12,7 @@ const [PAGE, MOST] = [30, 990];
 const SECOND = "b.";
 
 export function searchView(index, parameters) {
-  const element = h("div", {}, loading("Reading the picture"));
+  const element = h("div", {}, loading("Reading the query"));
   let show = null;
 
   async function open() {
@@ -48,7 +48,7 @@ function build(element, index, query) {
   const summary = h("p.quiet", { role: "status" });
   const compare = h("button", { onclick: toggleComparison }, "Compare");
   const more = h("button", { hidden: true, onclick: () => change({ k: k + PAGE }) }, "Show more");
-  const heading = h("div.heading", {}, h("h2", {}, "Lookalikes"), summary, compare);
+  const heading = h("div.heading", {}, h("h2", {}, query.text ? "Results" : "Lookalikes"), summary, compare);
   const results = h("section", {}, same.element, heading, columns, h("div.more", {}, more));
   fill(element, h("div.split", {}, h("aside", {}, panel.element, marks.element), results));
   let [k, latest] = [PAGE, null];

@@ -63,7 +63,8 @@ function distanceOptions(descriptors) {
 }
 
 export function settingsForm(index, query, prefix, onChange) {
-  const descriptors = index.descriptors.map(descriptorControl);
+  const usable = index.descriptors.filter((each) => !query.text || each.understands_text);
+  const descriptors = usable.map(descriptorControl);
   const distance = h("select");
   const where = h("input", {
     type: "text",
