@@ -12,6 +12,7 @@ from ..core.arrays import Array, Floats, State
 from ..core.distances import Values
 from ..core.errors import UsageError
 from ..core.pixels import Pixels
+from ..core.progress import Progress
 from ..core.spaces import Space
 
 
@@ -77,6 +78,9 @@ class Descriptor(ABC):
     def pinned(self) -> Self:
         """Return a copy whose options name exactly what they now resolve to, such as a revision."""
         return self
+
+    def prepare(self, progress: Progress) -> None:  # noqa: B027
+        """Fetch and load now, in view of the user, what describing would otherwise wait for."""
 
 
 @dataclass(frozen=True)

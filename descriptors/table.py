@@ -35,8 +35,9 @@ DESCRIPTORS = {
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
     "fisher": "lookalike.descriptors.learned.fisher:Fisher",
     KEYPOINTS: "lookalike.descriptors.local.keypoints:Keypoints",
-    "dinov2": "lookalike.descriptors.neural.neural:DINOv2",
-    "huggingface": "lookalike.descriptors.neural.neural:HuggingFaceModel",
+    "meaning": "lookalike.descriptors.neural.meaning:Meaning",
+    "dinov2": "lookalike.descriptors.neural.dinov2:DINOv2",
+    "huggingface": "lookalike.descriptors.neural.huggingface:HuggingFaceModel",
     "column": "lookalike.descriptors.learned.column:Column",
 }
 

@@ -8,6 +8,8 @@ from itertools import islice
 
 from ..core.errors import SourceError
 from ..core.progress import Progress
+from ..descriptors.base import Descriptor
+from ..descriptors.specs import parse_descriptor
 from ..descriptors.table import KEYPOINTS
 from ..store.base import Store
 from ..store.catalog import Catalog
@@ -46,6 +48,9 @@ class Sync:
         with closing(self._plan(catalog)) as plan:
             if catalog and not catalog.mending and (plan.writes or catalog.unfinished):
                 Index(self.store, catalog).require_whole()
+            if plan.to_describe and self.workers.is_local:
+                for descriptor in _descriptors(plan.target):
+                    descriptor.prepare(self.progress)
             Executor(
                 self.store,
                 self.name,
@@ -106,6 +111,11 @@ class Sync:
             for spec, info in catalog.live.collections.items()
             if plan.target.existing.get(spec) == info and outgrown(spec, info, stored, total)
         ]
+
+
+def _descriptors(target: Target) -> list[Descriptor]:
+    stored = [parse_descriptor(info.pinned) for info in target.existing.values()]
+    return stored + [new.descriptor for new in target.to_create.values()]
 
 
 def _explain_unweighted(target: Target) -> None:

@@ -1,56 +1,138 @@
 """Finding a model's files, on the hub or in a folder, and pinning their revision."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ...core.errors import LookalikeError, UsageError
+from ...core.progress import Progress
+from .cache import file_digest
 
 # A colon separates a spec's options, and a Windows path has one.
 COLON = "%3A"
 
+_EXTRAS = {
+    "meaning": ("onnxruntime", "onnx", "huggingface_hub"),
+    "neural": ("torch", "transformers"),
+}
+_WEIGHTS, _WEIGHTS_INDEX = "model.safetensors", "model.safetensors.index.json"
+_ONLY_SAFETENSORS = "has no .safetensors weights. Other formats can run code, and are not loaded."
+_COMMIT = re.compile("[0-9a-f]{40}")
 
-def resolve_model(model: str, revision: str) -> tuple[str, str]:
-    """Return a name and a commit, or an absolute folder and the hash of its files."""
-    if not (find_spec("torch") and find_spec("transformers")):
+
+def has_extra(extra: str) -> bool:
+    """Whether the packages of the extra `meaning` or `neural` are installed."""
+    return all(map(find_spec, _EXTRAS[extra]))
+
+
+def require_extra(extra: str, descriptor: str) -> None:
+    """Refuse to go on without an extra, and say how to install it."""
+    if not has_extra(extra):
         raise LookalikeError(
-            "Neural descriptors need PyTorch and transformers. Install them by running "
-            '`pip install ".[neural]"` in the Lookalike checkout.'
+            f"The descriptor {descriptor} needs the extra `{extra}`. Install it by running "
+            f'`pip install ".[{extra}]"` in the Lookalike checkout.'
         )
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """One revision of a model. A hub model's files are downloaded when first asked for."""
+
+    source: str
+    """A name on the hub, or an absolute folder."""
+    revision: str
+    """A commit, or the hash of a folder's files."""
+
+    def path(self, name: str, progress: Progress | None = None) -> Path:
+        """Return the path of a file that the model has to have."""
+        if found := self._at_hand(name) or self._downloaded(name, progress):
+            return found
+        raise LookalikeError(f"The model {self.source} has no {name}.")
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """Read one of its JSON files."""
+        return json.loads(self.path(name).read_bytes())
+
+    def processor(self) -> dict[str, Any]:
+        """Read the settings of its image processor, from whichever file holds them."""
+        if not self._at_hand("preprocessor_config.json") and self._at_hand("processor_config.json"):
+            return self.settings("processor_config.json")["image_processor"]
+        return self.settings("preprocessor_config.json")
+
+    def weights(self, progress: Progress | None = None) -> list[Path]:
+        """Return its safetensors files."""
+        found = (
+            self._at_hand(_WEIGHTS)
+            or self._at_hand(_WEIGHTS_INDEX)
+            or self._downloaded(_WEIGHTS, progress)
+            or self._downloaded(_WEIGHTS_INDEX, progress)
+        )
+        if not found:
+            raise LookalikeError(f"The model {self.source} {_ONLY_SAFETENSORS}")
+        if found.name == _WEIGHTS:
+            return [found]
+        shards = sorted(set(self.settings(_WEIGHTS_INDEX)["weight_map"].values()))
+        return [self.path(Path(shard).name, progress) for shard in shards]
+
+    def _at_hand(self, name: str) -> Path | None:
+        if (folder := Path(self.source)).is_absolute():
+            return folder / name if (folder / name).is_file() else None
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(self.source, name, revision=self.revision)
+        return Path(found) if isinstance(found, str) else None
+
+    def _downloaded(self, name: str, progress: Progress | None) -> Path | None:
+        if Path(self.source).is_absolute():
+            return None
+        with ExitStack() as stack:
+            shown = progress or stack.enter_context(Progress(None))
+            return _download(self.source, name, self.revision, shown)
+
+
+def resolve_model(model: str, revision: str, also_hashed: Sequence[str] = ()) -> ModelFiles:
+    """Pin a name to a commit, or a folder to a hash of its weights, settings and `also_hashed`."""
     if not model:
         raise UsageError("Name a model or its folder, as in huggingface:model=microsoft/resnet-50.")
-    folder = Path(model.replace(COLON, ":")).expanduser()
+    folder = local_path(model)
     with explaining(model):
         if folder.is_dir():
-            digest = _hash_files(folder)
-            if revision not in ("", digest):
-                raise LookalikeError(
-                    f"The model in {folder} has changed since revision {revision}. Restore it, "
-                    "or run `lookalike reindex --rebuild`."
-                )
-            return str(folder.resolve()), digest
+            if not (weights := sorted(folder.glob("*.safetensors"))):
+                raise LookalikeError(f"The folder {folder} {_ONLY_SAFETENSORS}")
+            others = [folder / name for name in also_hashed if (folder / name).exists()]
+            hashed = [*weights, *sorted(folder.glob("*config.json")), *others]
+            return ModelFiles(str(folder.resolve()), hash_files(folder, hashed, revision))
         if folder.is_absolute() or model.startswith("."):
             raise LookalikeError(f"There is no model folder {folder}.")
-        hub = import_module("huggingface_hub")
+        if _COMMIT.fullmatch(revision):
+            config = ModelFiles(model, revision).path("config.json")
+        elif not (config := _download(model, "config.json", revision, Progress(False))):
+            raise LookalikeError(f"The model {model} has no config.json.")
         # The cache keeps each file under snapshots/COMMIT, and also answers when offline.
-        config = hub.hf_hub_download(model, "config.json", revision=revision or None)
-        return model, Path(config).parent.name
+        return ModelFiles(model, config.parent.name)
 
 
-def _hash_files(folder: Path) -> str:
-    if not (weights := sorted(folder.glob("*.safetensors"))):
+def local_path(model: str) -> Path:
+    """Return the file or folder that the option `model` would name."""
+    return Path(model.replace(COLON, ":")).expanduser()
+
+
+def hash_files(model: Path, paths: Sequence[Path], expected: str) -> str:
+    """Return the revision of a model on disk, which has to be the `expected` one if any is."""
+    digest = hashlib.sha256(b"".join(map(file_digest, paths))).hexdigest()[:20]
+    if expected not in ("", digest):
         raise LookalikeError(
-            f"The folder {folder} has no .safetensors weights. Other formats can run code, and "
-            "are not loaded."
+            f"The model in {model} has changed since revision {expected}. Restore it, "
+            "or run `lookalike reindex --rebuild`."
         )
-    digest = hashlib.sha256()
-    for path in [*weights, *sorted(folder.glob("*config.json"))]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:20]
+    return digest
 
 
 @contextmanager
@@ -58,8 +140,56 @@ def explaining(model: str) -> Iterator[None]:
     """Turn any failure to find or load a model into one sentence."""
     try:
         yield
-    except LookalikeError:
+    except (LookalikeError, MemoryError):
         raise
     except Exception as error:  # The hub, the loaders and the models share no base class.
         cause = " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
+        if isinstance(error, KeyError):
+            cause = f"it lacks {cause}"
         raise LookalikeError(f"Cannot use {model} as an image model: {cause}.") from error
+
+
+def _download(model: str, name: str, revision: str, progress: Progress) -> Path | None:
+    """Return a file from the hub or its cache, or None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    bar = _bar_on(progress, f"Downloading {name} of {model} (MB)")
+    try:
+        return Path(hf_hub_download(model, name, revision=revision or None, tqdm_class=bar))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.RevisionNotFoundError:
+        raise LookalikeError(f"The model {model} has no revision {revision}.") from None
+    except Exception as error:  # A broken transfer raises the errors of whichever client made it.
+        refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+        status = refusal.response.status_code if isinstance(refusal, errors.HfHubHTTPError) else 0
+        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            raise LookalikeError(
+                f"There is no folder {model}, and the Hugging Face hub offers no such model. "
+                "Check the name. A private or gated model needs HF_TOKEN."
+            ) from error
+        if isinstance(error, errors.LocalEntryNotFoundError):
+            cause = "the Hugging Face hub cannot be reached"
+        else:
+            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+        raise LookalikeError(
+            f"Cannot download {name} of {model}: {cause}. A model needs the network only once. "
+            "Without one, copy its files here and give their folder as :model=FOLDER."
+        ) from error
+
+
+def _bar_on(progress: Progress, description: str) -> Any:
+    """Return a class of the kind that the hub's client reports to, which moves our own bar."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=True)
+            progress.stage(description, total and total // 10**6)
+            progress.advance(initial // 10**6)
+
+        def update(self, n: float | None = 1) -> None:
+            before, self.n = self.n, self.n + int(n or 0)
+            progress.advance(self.n // 10**6 - before // 10**6)
+
+    return Bar

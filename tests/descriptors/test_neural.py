@@ -8,8 +8,9 @@ from PIL import Image
 
 from lookalike.core.errors import LookalikeError
 from lookalike.descriptors import Pixels, describe, parse_descriptor
-from lookalike.descriptors.neural import model_files, neural
-from lookalike.descriptors.neural.network import Network
+from lookalike.descriptors.neural import model_files
+from lookalike.descriptors.neural.pretrained import unload_networks
+from lookalike.descriptors.neural.torch_network import TorchNetwork
 from support.command import run
 from support.pictures import labelled_folder, picture
 
@@ -69,7 +70,7 @@ def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_pat
     photos = labelled_folder(tmp_path / "photos", per_class=1)
     result = run("index", photos, "--descriptors", "dinov2", "--store", tmp_path / "store")
     assert result.code == 1
-    assert "pip install" in result.err and "[neural]" in result.err
+    assert "pip install" in result.err and "[meaning]" in result.err
 
 
 def test_any_model_gives_what_transformers_gives_in_float32(transformers, tiny):
@@ -93,13 +94,13 @@ def test_grey_slivers_give_unit_vectors(tiny, shape):
 
 
 def test_workers_share_one_model_and_run_batches_on_one_thread_each(torch, own_copy, monkeypatch):
-    calls, original = [], Network._run
+    calls, original = [], TorchNetwork._run
 
     def spy(network, inputs, pool):
         calls.append((network, len(inputs), torch.get_num_threads()))
         return original(network, inputs, pool)
 
-    monkeypatch.setattr(Network, "_run", spy)
+    monkeypatch.setattr(TorchNetwork, "_run", spy)
     spec = f"huggingface:model={own_copy}"
     workers = [threading.Thread(target=embedded, args=[spec]) for _ in range(2)]
     for worker in workers:
@@ -112,7 +113,7 @@ def test_workers_share_one_model_and_run_batches_on_one_thread_each(torch, own_c
     assert set(threads) == {1}
 
 
-def test_the_index_keeps_the_revision_and_refuses_changed_weights(own_copy, tmp_path, monkeypatch):
+def test_the_index_keeps_the_revision_and_refuses_changed_weights(own_copy, tmp_path):
     photos, store = labelled_folder(tmp_path / "photos", per_class=2), tmp_path / "store"
     spec, query = f"dinov2:model={own_copy}:side=28", photos / "moss" / "1.png"
     assert (
@@ -124,7 +125,7 @@ def test_the_index_keeps_the_revision_and_refuses_changed_weights(own_copy, tmp_
 
     weights = own_copy / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"\0\0\0\1")
-    monkeypatch.setattr(neural, "_networks", {})
+    unload_networks()
     result = run("search", query, "--store", store)
     assert result.code == 1 and "has changed" in result.err
 

@@ -11,37 +11,39 @@ from PIL import Image
 
 from ...core.arrays import Array, Floats
 from ...core.pixels import Pixels
+from .model_files import ModelFiles
 
 # On a CPU, larger batches only push the activations out of the cache.
 _CPU_BATCH, _GPU_BATCH = 8, 64
-# Models enlarge the shorter side, so a sliver of a picture would take gigabytes.
-_WIDEST_RATIO = 8
 
 
-class Network:
+class TorchNetwork:
     """A loaded model, which any number of threads can run at once."""
 
-    def __init__(self, source: str, revision: str, float32: bool) -> None:
+    def __init__(self, files: ModelFiles, float32: bool) -> None:
         self._torch = torch = import_module("torch")
         transformers = import_module("transformers")
         self._threads = torch.get_num_threads()
         self._device, quickest = _hardware(torch)
         self._dtype = torch.float32 if float32 else quickest
-        origin = {"revision": revision, "trust_remote_code": False}
+        origin = {"revision": files.revision, "trust_remote_code": False}
         with _quiet(transformers.logging):
             # Pillow's resampling, so that vectors do not depend on whether torchvision is there.
             self._processor = transformers.AutoImageProcessor.from_pretrained(
-                source, backend="pil", **origin
+                files.source, backend="pil", **origin
             )
             model, report = transformers.AutoModel.from_pretrained(
-                source, use_safetensors=True, dtype=self._dtype, output_loading_info=True, **origin
+                files.source,
+                use_safetensors=True,
+                dtype=self._dtype,
+                output_loading_info=True,
+                **origin,
             )
         # Missing weights are filled at random. A classifier's checkpoint often lacks the pooler.
         missing = sorted(report["missing_keys"])
         if essential := [key for key in missing if "pooler" not in key]:
             raise ValueError(f"its weights lack {essential[0]}")
         self._has_pooler = not missing
-        self.kind: str = model.config.model_type
         model = model.to(self._device).eval()
         self._forward = getattr(model, "get_image_features", model)
         noise = Pixels(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
@@ -66,11 +68,10 @@ class Network:
         return vectors
 
     def _prepare(self, pixels: Pixels, side: int | None) -> Array:
-        longest = _WIDEST_RATIO * min(pixels.shape)
-        top, left = (max(side - longest, 0) // 2 for side in pixels.shape)
-        middle = Image.fromarray(pixels.rgb[top : top + longest, left : left + longest])
         whole = {"size": {"height": side, "width": side}, "do_center_crop": False} if side else {}
-        return np.asarray(self._processor(images=middle, **whole)["pixel_values"][0])
+        return np.asarray(
+            self._processor(images=Image.fromarray(pixels.rgb), **whole)["pixel_values"][0]
+        )
 
     def _run(self, inputs: list[Array], pool: Callable[[Any], Any]) -> Floats:
         torch = self._torch

@@ -1,0 +1,44 @@
+"""Embeddings from the image models of Hugging Face's `transformers`, on PyTorch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...core.arrays import Floats
+from ...core.pixels import Pixels
+from ...core.progress import Progress
+from .model_files import ModelFiles, explaining, require_extra, resolve_model
+from .pretrained import Pretrained, without_long_ends
+from .torch_network import TorchNetwork
+
+
+@dataclass(frozen=True)
+class HuggingFaceModel(Pretrained):
+    """The embedding of a Hugging Face image encoder, by name or folder (extra: neural).
+
+    Pictures are prepared by the model's own processor. The vector is its projection if it has one,
+    or else its pooled output, or its class token where the weights have no pooler, at unit length.
+    Only safetensors weights are loaded, and no code that comes with a model is run.
+    """
+
+    float32: bool = False
+    """Keep full precision where the hardware has the quicker bfloat16."""
+
+    @property
+    def size(self) -> int:
+        return self._load(HuggingFaceModel._network).size if self.model else 0
+
+    def prepare(self, progress: Progress) -> None:
+        with explaining(self.model):
+            self._resolve().weights(progress)
+        progress.stage(f"Loading {self.model}")
+        self._load(HuggingFaceModel._network)
+
+    def _resolve(self) -> ModelFiles:
+        require_extra("neural", "huggingface")
+        return resolve_model(self.model, self.revision)
+
+    def _embed(self, pictures: Sequence[Pixels]) -> Floats:
+        return self._load(HuggingFaceModel._network).embed(list(map(without_long_ends, pictures)))
+
+    def _network(self, files: ModelFiles) -> TorchNetwork:
+        return TorchNetwork(files, self.float32)

@@ -1,0 +1,160 @@
+"""The transformer encoder that DINOv2 and both towers of SigLIP share, as ONNX operators.
+
+Rounding to 8 bits suffers from a few channels that are far larger than the rest. So the tokens
+are kept in a rotated basis, which spreads those over all channels. The rotation is folded into
+the weights, and costs nothing at run time (Ashkboos et al., QuaRot, 2024).
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Floats
+from .checkpoint import Checkpoint
+from .graph import Graph, Linear
+
+Part = Literal["attention", "projection", "expansion", "contraction"]
+"""The linear maps of a layer, in order: to queries, keys and values; from the heads; into the
+MLP; and out of it."""
+
+_GELUS = {"gelu": "none", "gelu_pytorch_tanh": "tanh", "gelu_new": "tanh"}
+SWIGLU = "swiglu"
+
+
+class Norm(NamedTuple):
+    """What layer normalization multiplies by and then adds."""
+
+    gain: Floats
+    shift: Floats
+
+
+class Layer(NamedTuple):
+    """One layer's weights. It normalizes before its attention and before its MLP."""
+
+    attention_norm: Norm
+    query: Linear
+    key: Linear
+    value: Linear
+    projection: Linear
+    mlp_norm: Norm
+    expansion: Linear
+    contraction: Linear
+
+
+def read_linear(weights: Checkpoint, name: str) -> Linear:
+    """Read one of PyTorch's linear layers, which may have no bias."""
+    weight = weights[f"{name}.weight"].T
+    biased = f"{name}.bias" in weights
+    return Linear(weight, weights[f"{name}.bias"] if biased else np.zeros_like(weight[0]))
+
+
+def read_norm(weights: Checkpoint, name: str) -> Norm:
+    """Read one of PyTorch's layer normalizations."""
+    return Norm(weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Adds a transformer's operators to a graph. Tokens are the rows of a matrix."""
+
+    graph: Graph
+    tokens: int
+    """How many there are for each picture or text."""
+    width: int
+    heads: int
+    epsilon: float
+    activation: str
+    eight_bit: bool = False
+    """Whether linear maps take 8-bit numbers. The batch must then be of one."""
+    sensitive: Collection[Part] = ()
+    """The parts of the first layer that stay in float32 even so."""
+
+    def encode(self, embedded: str, layers: Iterable[Layer], last_norm: Norm) -> str:
+        """Take embeddings that are `in_basis` to the last hidden state, (batch, tokens, width)."""
+        op = self.graph.op
+        rows = op("Reshape", embedded, [-1, self.width])
+        for number, layer in enumerate(layers):
+            exact = () if number else self.sensitive
+            rows = op("Add", rows, self._attention(rows, layer, exact))
+            rows = op("Add", rows, self._mlp(rows, layer, exact))
+        if self.eight_bit:
+            rows = op("MatMul", rows, _rotation(self.width).T)
+        return op("Reshape", self.normalize(rows, last_norm), [-1, self.tokens, self.width])
+
+    def in_basis(self, rows: Floats) -> Floats:
+        """Rotate vectors into the basis that tokens are kept in."""
+        return rows @ _rotation(self.width) if self.eight_bit else rows
+
+    def normalize(self, rows: str, norm: Norm | None = None) -> str:
+        """Apply layer normalization, by default with no gain or shift."""
+        factors = norm or [np.ones(self.width, np.float32)]
+        return self.graph.op("LayerNormalization", rows, *factors, epsilon=self.epsilon)
+
+    def gelu(self, rows: str) -> str:
+        """Apply the form of GELU that the model was trained with."""
+        if self.activation not in _GELUS:
+            raise ValueError(f"its activation is {self.activation}, not one of {', '.join(_GELUS)}")
+        return self.graph.op("Gelu", rows, approximate=_GELUS[self.activation])
+
+    def _attention(self, rows: str, layer: Layer, exact: Collection[Part]) -> str:
+        op, depth = self.graph.op, self.width // self.heads
+        value, projection = layer.value, layer.projection
+        if self.eight_bit:  # Each head's values are rotated too, and its projection undoes that.
+            turn = np.kron(np.eye(self.heads), _rotation(depth)).astype(np.float32)
+            value = Linear(value.weight @ turn, value.bias @ turn)
+            projection = Linear(turn.T @ projection.weight, projection.bias)
+        normal = self.normalize(rows)
+
+        def by_head(linear: Linear, order: list[int]) -> str:
+            reading = self._reading(layer.attention_norm, linear)
+            mapped = self._linear(normal, reading, "attention" in exact)
+            return op(
+                "Transpose", op("Reshape", mapped, [-1, self.tokens, self.heads, depth]), perm=order
+            )
+
+        queries = by_head(layer.query.scaled(depth**-0.5), [0, 2, 1, 3])
+        weights = op("Softmax", op("MatMul", queries, by_head(layer.key, [0, 2, 3, 1])))
+        mixed = op("MatMul", weights, by_head(value, [0, 2, 1, 3]))
+        joined = op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), [-1, self.width])
+        return self._linear(joined, self._writing(projection), "projection" in exact)
+
+    def _mlp(self, rows: str, layer: Layer, exact: Collection[Part]) -> str:
+        op, contraction = self.graph.op, self._writing(layer.contraction)
+        expansion = self._reading(layer.mlp_norm, layer.expansion)
+        wide = self._linear(self.normalize(rows), expansion, "expansion" in exact)
+        if self.activation == SWIGLU:
+            half = len(contraction.weight)
+            gate, signal = (op("Slice", wide, [at], [at + half], [1]) for at in (0, half))
+            gated = op("Mul", op("Mul", gate, op("Sigmoid", gate)), signal)
+            return self.graph.linear(gated, contraction)
+        if self.eight_bit and "contraction" not in exact:
+            return self.graph.linear_8_bit_after_gelu(self.gelu(wide), self.tokens, contraction)
+        return self.graph.linear(self.gelu(wide), contraction)
+
+    def _linear(self, rows: str, linear: Linear, exact: bool) -> str:
+        rounded = self.eight_bit and not exact
+        return (self.graph.linear_8_bit if rounded else self.graph.linear)(rows, linear)
+
+    def _reading(self, norm: Norm, linear: Linear) -> Linear:
+        """Fold into a map the gain and shift before it, and the way out of the basis."""
+        weight, bias = linear.after(*norm)
+        # Normalized tokens sum to zero, so a column's mean would only use up its range.
+        return Linear(self.in_basis((weight - weight.mean(axis=0)).T).T, bias)
+
+    def _writing(self, linear: Linear) -> Linear:
+        return Linear(*map(self.in_basis, linear))
+
+
+@cache
+def _rotation(size: int) -> Floats:
+    """An orthogonal matrix that mixes all channels, and commutes with layer normalization.
+
+    It flips the signs of a random half of a vector's DCT, but not the first, which is its mean.
+    """
+    cosines = np.cos(np.pi * np.arange(size)[:, None] * (np.arange(size) + 0.5) / size)
+    cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    signs = np.r_[1, np.random.default_rng(0).choice([-1, 1], size - 1)]
+    return (cosines.T * signs @ cosines).astype(np.float32)
