@@ -102,6 +102,7 @@ def restore(
 
     catalog = old or Catalog(name, generation)
     catalog.sources, catalog.fields = exported.sources, exported.fields
+    catalog.measured = exported.measured
     catalog.generation, catalog.unfinished, catalog.mending = number, exported.unfinished, False
     generations.build_graphs(store, catalog, generation, progress.stage)
     generations.switch(catalog, generation)

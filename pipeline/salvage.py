@@ -132,6 +132,7 @@ def _replace(store: Store, catalog: Catalog, damaged: set[str], progress: Progre
             for page in old.open_records(store).pages():
                 new.open_records(store).write(page, {})
         _records_from_points(store, catalog, new.open_records(store))
+        catalog.measured = False
     catalog.counts, catalog.unfinished, catalog.mending = {}, True, True
     catalog.save(store)
 

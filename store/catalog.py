@@ -112,6 +112,8 @@ class Catalog:
     """Whether points may disagree with their records, as they do while a run is writing."""
     mending: bool = False
     """Whether damaged collections have been replaced by ones that still lack what was lost."""
+    measured: bool = False
+    """Whether every record has its picture's measures, and every point its size and format."""
     store: str = ""
     """The store's address when this was written, which tells that the store has since moved."""
     saved: float = 0.0

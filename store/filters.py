@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..core.entries import FieldKind
-from ..core.errors import UsageError, require_range
+from ..core.errors import UsageError, require_range, unknown
 from ..core.names import BOOLEANS, known_name
 from ..core.uris import canonical_uri
 from .base import Filter
@@ -19,6 +19,31 @@ Where = str | Iterable[str] | Mapping[str, Any]
 """Conditions that must all hold: texts such as `"size>=3"`, or keys with a value or several."""
 
 FieldKinds = Mapping[str, list[FieldKind]]
+
+PICTURE_FIELDS: FieldKinds = {
+    "width": ["integer"],
+    "height": ["integer"],
+    "bytes": ["integer"],
+    "format": ["text"],
+    "taken": ["date"],
+}
+"""What every image's own file says. A metadata column of the same name takes the key."""
+
+_FORMATS = {
+    "JPEG": ("jpg",),
+    "PNG": (),
+    "WebP": (),
+    "TIFF": ("tif",),
+    "GIF": (),
+    "BMP": (),
+    "PNM": ("pbm", "pgm", "ppm"),
+    "AVIF": (),
+    "HEIC": ("heif",),
+    "JPEG2000": ("jp2", "j2k"),
+    "JPEGXL": ("jxl",),
+    "RAW": (),
+}
+"""The values of `format`, each with the other names by which a filter may ask for it."""
 
 _OWN_KEYS = ("label", "source")
 _LONGEST = 100_000
@@ -44,12 +69,15 @@ _EXAMPLES = {
 
 
 def parse_where(
-    where: Where | None, fields: FieldKinds, sources: Mapping[str, str] | None = None
+    where: Where | None,
+    fields: FieldKinds,
+    sources: Mapping[str, str] | None = None,
+    unmeasured: str | None = None,
 ) -> Filter | None:
     """Build the filter, comparing each key as the kind of value that it holds.
 
     `sources` gives the value that points carry under `source` for each canonical URI. Without it,
-    they carry the URI itself.
+    they carry the URI itself. `unmeasured` says why points lack the `PICTURE_FIELDS`, if any do.
     """
     if not where:
         return None
@@ -62,7 +90,11 @@ def parse_where(
     for given, operator, values, whole in conditions:
         key = known_name("filter key", given, keys)
         path, kinds = keys[key]
-        if whole and "text" in kinds:
+        if unmeasured and path.startswith("picture."):
+            raise UsageError(f"Cannot filter by {key}. {unmeasured}")
+        if path == "picture.format":
+            values = list(map(_format, values))
+        elif whole and "text" in kinds:
             values.append(whole)  # A label such as "tench, Tinca tinca" needs no quotes.
         if path == "source":
             values = list(map(canonical_uri, values))
@@ -75,6 +107,12 @@ def parse_where(
         clause = "must_not" if operator == "!=" else "must"
         clauses.setdefault(clause, []).append(tests[0] if len(tests) == 1 else {"should": tests})
     return clauses
+
+
+def filter_keys(fields: FieldKinds, measured: bool) -> list[str]:
+    """The keys that a filter can name."""
+    pictures = list(_picture_keys(fields).values()) if measured else []
+    return [*_OWN_KEYS, *sorted(fields), *pictures]
 
 
 def filter_key(column: str) -> str:
@@ -109,7 +147,23 @@ def _keys(fields: FieldKinds) -> dict[str, tuple[str, list[FieldKind]]]:
     for key, kinds in fields.items():
         path = f"metadata.{key}" if re.fullmatch(r"\w+", key, re.ASCII) else f'metadata."{key}"'
         keys[path if key == "label" else key] = path, kinds
+    for name, key in _picture_keys(fields).items():
+        keys.setdefault(key, (f"picture.{name}", PICTURE_FIELDS[name]))
     return keys
+
+
+def _picture_keys(fields: FieldKinds) -> dict[str, str]:
+    """The key of each of `PICTURE_FIELDS`: `picture.width` where a column has taken `width`."""
+    taken = {key.casefold() for key in fields}
+    return {name: f"picture.{name}" if name in taken else name for name in PICTURE_FIELDS}
+
+
+def _format(given: Any) -> str:
+    spelt = re.sub(r"[ .]", "", str(given)).casefold()
+    for name, others in _FORMATS.items():
+        if spelt in (name.casefold(), *others):
+            return name
+    raise unknown("format", str(given), _FORMATS)
 
 
 def _several(value: Any) -> list[Any]:

@@ -11,13 +11,13 @@ from ..core.entries import Entry, Region
 from ..core.errors import DamagedStoreError, NoCollectionError, UsageError
 from ..core.signed_urls import without_secrets
 from ..core.uris import canonical_uri
-from ..descriptors.specs import expand_specs
+from ..descriptors.specs import expand_specs, parse_descriptor
 from ..descriptors.table import KEYPOINTS
 from .base import Filter, Points, Store
 from .catalog import Catalog, catalog_name, last_run_name
 from .collection import Collection
 from .documents import read_document
-from .filters import Where, parse_where
+from .filters import Where, filter_keys, parse_where
 from .opening import require_catalog
 from .records import Record, image_of, region_of
 from .sources import Source
@@ -102,10 +102,27 @@ class Index:
         for name in self.catalog.live.names:
             self._counted(name, self.store.last_count)
 
+    @property
+    def unmeasured(self) -> str | None:
+        """Why some images lack their size, format and measures, and what to do. None if none do."""
+        if self.catalog.measured:
+            return None
+        if all(parse_descriptor(spec).column for spec in self.descriptors):
+            return (
+                "The index holds only precomputed vectors, so no picture has been read. If its "
+                "table names images, run `lookalike reindex --descriptors default`."
+            )
+        return (
+            "Not all the pictures of this index have been measured yet. Run `lookalike reindex` "
+            "once, and remove any image that it cannot read."
+        )
+
     def filter(self, where: Where | None) -> Filter | None:
-        """Translate conditions on labels and metadata into Qdrant's filter."""
+        """Translate conditions on labels, metadata and files into Qdrant's filter."""
+        if not where:
+            return None
         sources = {source.uri: source.id for source in self.catalog.sources}
-        conditions = parse_where(where, self.catalog.fields, sources)
+        conditions = parse_where(where, self.catalog.fields, sources, self.unmeasured)
         if conditions and self.settings.tile:
             return filter_by_image(conditions, self._image_keys)
         return conditions
@@ -128,7 +145,7 @@ class Index:
             "building": [spec for spec in pending if pending[spec] != live.collections.get(spec)],
             "settings": asdict(self.settings),
             "sources": list(map(asdict, catalog.sources)),
-            "filter_keys": ["label", "source", *sorted(catalog.fields)],
+            "filter_keys": filter_keys(catalog.fields, catalog.measured),
             "last_run": read_document(self.store, last_run_name(catalog.name)),
         }
 

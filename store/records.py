@@ -13,6 +13,7 @@ from ..core.files import content_hash
 from . import tags
 from .base import Filter, Payload, Points, Store
 from .documents import write_payloads
+from .filters import PICTURE_FIELDS
 
 
 class Listing(NamedTuple):
@@ -58,6 +59,8 @@ class Record(NamedTuple):
     """Each of its points has the same, if it was computed from the present content."""
     details: str = ""
     """Each of its points has the same, if it has the present sources, label and metadata."""
+    measures: list[float] | None = None
+    """The values of `Measures`. None until its pixels have been measured."""
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Self:
@@ -106,10 +109,12 @@ class Record(NamedTuple):
     def point_payload(self) -> Payload:
         """What each of its points carries, so that Qdrant can filter as it searches."""
         sources = list(dict.fromkeys(each.source for each in self.listings))
+        picture = self.picture or {}
         return {
             "source": sources if sources[1:] else sources[0],
             "label": self.labels if self.labels[1:] else self.label,
             "metadata": self.metadata,
+            "picture": {key: picture[key] for key in PICTURE_FIELDS if picture.get(key)},
             "stamp": self.stamp,
             "details": self.details,
         }

@@ -54,7 +54,8 @@ class Executor:
         plan, as_found = self.plan, asdict(catalog) if catalog else {}
         with closing(self._skipped):
             encodings, generation, number = self._collections(catalog)
-            catalog = self._begin(catalog or Catalog(self.name, generation), generation, number)
+            catalog = catalog or Catalog(self.name, generation, measured=plan.target.reads_images)
+            catalog = self._begin(catalog, generation, number)
             for collection, strays in groupby(plan.strays, itemgetter(0)):
                 for chunk in chunks(key for _, key in strays):
                     self.store.delete(collection, chunk)
@@ -243,6 +244,9 @@ class Executor:
         if catalog.unfinished:
             generations.count_points(self.store, catalog)
         catalog.unfinished, catalog.mending = bool(behind), False
+        catalog.measured = plan.target.reads_images and (
+            catalog.measured or (not behind and self._all_measured(generation))
+        )
         if asdict(catalog) != as_found or catalog.store != self.store.address:
             catalog.save(self.store)
         if catching_up:
@@ -258,6 +262,10 @@ class Executor:
         summary.unchanged = max(
             0, plan.listed_points(self.store, catalog) + plan.counts["leaving"] - changed
         )
+
+    def _all_measured(self, generation: Generation) -> bool:
+        pages = generation.open_records(self.store).pages()
+        return all(record.measures for page in pages for record in page.values())
 
     def _settled_marks(self) -> Marks:
         """The plan's marks, but for the parts with an image that failed."""

@@ -14,13 +14,14 @@ from ...core.decoding import decode, decode_tiles, within_budget
 from ...core.entries import tile_key
 from ...core.errors import ImageError, LookalikeError, ReadError
 from ...core.files import content_hash, read_many
+from ...core.measures import measure
 from ...core.pixels import Pixels
 from ...store import open_store
 from ...store.base import Fence, Payload, Store
 from ...store.catalog import Settings
 from ...store.collection import Encoding
-from ...store.records import Records, picture_facts
-from ..planning.changes import Change, Update, with_content
+from ...store.records import Records, digest, picture_facts
+from ..planning.changes import MEASURE, Change, Update, with_content
 from .outcome import Outcome, Skipped
 
 # Pictures are described in groups, which neural models need, but few enough to stay in cache.
@@ -124,7 +125,7 @@ def pictures(job: Job, changes: Sequence[Change], skipped: list[Skipped]) -> Ite
     for change in changes:
         picture = Picture(change.key, change.unpack(), change.todo, change.key, {}, None)
         size = max((each.size or 0 for each in picture.update.after.listings), default=0)
-        if not change.todo & from_pixels:
+        if not change.todo & (from_pixels | MEASURE):
             yield picture
         elif picture.update.data is not None:
             yield from decoded(picture, picture.update.data)
@@ -178,8 +179,10 @@ def _as_read(picture: Picture, data: bytes, everything: int) -> Picture:
 
 def _decoded(job: Job, picture: Picture, data: bytes) -> Iterable[Picture]:
     if not job.settings.tile:
-        return [picture._replace(pixels=decode(data, job.settings.max_side))]
+        pixels = decode(data, job.settings.max_side)
+        return [_measured(picture, [pixels])._replace(pixels=pixels)]
     tiles = decode_tiles(data, job.settings.tile, job.settings.max_side)
+    picture = _measured(picture, (pixels for _, pixels in tiles))
     # The tiles of a large picture wait on disk, so each is taken only when its turn comes.
     return (
         picture._replace(
@@ -189,6 +192,15 @@ def _decoded(job: Job, picture: Picture, data: bytes) -> Iterable[Picture]:
         )
         for number, (region, pixels) in enumerate(tiles)
     )
+
+
+def _measured(picture: Picture, parts: Iterable[Pixels]) -> Picture:
+    before, after = picture.update.before, picture.update.after
+    after = after._replace(measures=list(measure(parts)))
+    if before and not before.measures:
+        # Its points lack the picture's size and format, and new details have them rewritten.
+        after = after._replace(details=digest(after.details).hex())
+    return picture._replace(update=picture.update._replace(after=after))
 
 
 def _groups(found: Iterator[Picture]) -> Iterator[list[Picture]]:

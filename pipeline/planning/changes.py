@@ -8,6 +8,9 @@ from ...store.records import Listing, Record, digest
 
 Kind = Literal["added", "updated", "moved", "unchanged"]
 
+MEASURE = 1 << 62
+"""The bit of `Change.todo` that has an image decoded and measured, even if it needs no vector."""
+
 
 class Update(NamedTuple):
     """What is to become of one image."""
@@ -38,7 +41,7 @@ class Change(NamedTuple):
 
     key: str
     todo: int
-    """A bit for each collection whose vector has to be computed."""
+    """A bit for each collection whose vector has to be computed, and `MEASURE`."""
     packed: bytes
 
     def unpack(self) -> Update:

@@ -35,7 +35,9 @@ class Loader:
         self._loaded: set[str] = set()
         self._whole_sources: set[str] = set()
         self._selections = 0
-        if index and (index.catalog.unfinished or target.staged):
+        self.measuring = bool(index and target.reads_images and not index.catalog.measured)
+        """Whether some images may lack their measures, so that no part can be passed over."""
+        if index and (index.catalog.unfinished or target.staged or self.measuring):
             self.load_all()
 
     def load_all(self) -> None:
@@ -53,7 +55,8 @@ class Loader:
             behind = {bit: agreement.behind(page) for bit, agreement in agreements.items()}
             for bit, keys in behind.items():
                 self._ledger.mark_behind(keys, bit)
-            self._enter(page, page if target.to_create else set().union(*behind.values()))
+            unmeasured = {key for key in page if self.measuring and not page[key].measures}
+            self._enter(page, page if target.to_create else unmeasured.union(*behind.values()))
         for each in agreements.values():
             self.strays.extend((each.collection, key) for key in each.strays(index.records))
         self._loaded.clear()

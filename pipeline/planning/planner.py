@@ -58,7 +58,7 @@ class Planner:
                 self._target, ledger, self._loader, self._workers, [self._store.address]
             )
             marks = {}
-            if self._index and not self._target.staged:
+            if self._index and not (self._target.staged or self._loader.measuring):
                 marks = read_marks(self._store, self._index.catalog)
             reports = {
                 source.id: survey.list_source(source, self._by_id[source.id], marks.get(source.id))

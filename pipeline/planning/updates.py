@@ -16,7 +16,7 @@ from ...store.pictures import WRITER
 from ...store.records import Listing, Record
 from ...store.sources import Source
 from ...store.tiles import point_keys
-from .changes import Change, Kind, Update, with_content
+from .changes import MEASURE, Change, Kind, Update, with_content
 from .comparing import Inspection
 from .ledger import IS_FILE, Ledger
 from .spool import Spool
@@ -246,7 +246,8 @@ class Updates:
 
         kind: Kind = "unchanged" if _says_the_same(before, after) else "updated"
         if not same:
-            after = after._replace(content=content, stamp=content or "", picture=None)
+            after = after._replace(content=content, stamp=content or "")
+            after = after._replace(picture=None, measures=None)
             todo, kind = self._everything, "updated"
         elif inspection and inspection.decodes_differently and not before.picture:
             # The bytes are the same, so the stamp needs a suffix to tell the new points apart.
@@ -256,6 +257,8 @@ class Updates:
             picture = before.picture or (inspection.picture if inspection else None)
             after = after._replace(content=content or before.content, picture=picture)
             todo = behind
+            if self._target.reads_images and not before.measures:
+                todo |= MEASURE
             if old_vectors != {each.vectors for each in listings}:
                 todo, kind = todo | self._precomputed, "updated"
             if self._has_moved(before, after, location != old_location, location):

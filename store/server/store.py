@@ -301,16 +301,18 @@ def _choose_indexes(
     """The payload indexes that a collection should have.
 
     Each one slows every write, so only the first few metadata columns get one, unless strict mode
-    forbids filters without. Any other column that has an index keeps it.
+    forbids filters without. Any other column, or fact of the picture, that has an index keeps it.
     """
     strict = strict if strict and strict.enabled else models.StrictModeConfigOutput()
     chosen = {path: schema for path, schema in {**present, **schemas}.items() if schema}
     columns = [path for path in schemas if path.startswith("metadata.")]
+    facts = {path for path in chosen if path.startswith("picture.")}
     if strict.unindexed_filtering_retrieve is not False:
-        unwanted = set(columns[INDEXED_COLUMNS:]) - present.keys()
+        unwanted = {*columns[INDEXED_COLUMNS:], *facts} - present.keys()
         chosen = {path: schema for path, schema in chosen.items() if path not in unwanted}
-    # At the server's limit, columns give way to Lookalike's own keys, and new columns to old.
-    paths = sorted(chosen, key=lambda path: (path.startswith("metadata."), path not in present))
+    # At the server's limit, the picture's facts give way to columns, columns to Lookalike's own
+    # keys, and new columns to old.
+    paths = sorted(chosen, key=lambda p: (p in facts, p.startswith("metadata."), p not in present))
     return {path: chosen[path] for path in paths[: strict.max_payload_index_count]}
 
 

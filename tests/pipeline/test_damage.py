@@ -70,7 +70,7 @@ def test_every_command_notices_and_repair_mends(indexed, photos, tmp_path, decod
 
     decoded.clear()
     assert run("check", "--repair", *indexed.options).code == 0
-    assert bool(decoded) == (ending not in ("records", "catalog"))
+    assert bool(decoded) == (ending != "catalog")  # A lost record's picture is measured again.
     assert indexed.contents() == before
     assert run("check", "--json", *indexed.options).json["faults"] == []
     assert counts(indexed.reindex()) == {"unchanged": 24}

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from lookalike.core.errors import StoreError
+from lookalike.core.errors import StoreError, UsageError
 from lookalike.core.spaces import Space
 from lookalike.pipeline import check_index
+from lookalike.pipeline.execution import extraction
 from lookalike.store import open_store
 from lookalike.store.base import Layout
 from lookalike.store.documents import CATALOG, read_document
@@ -111,7 +112,10 @@ def test_a_migration_survives_kill_9_before_any_of_its_writes(old):
 
 
 @pytest.mark.parametrize("name", ["images", "tiles", "vectors"])
-def test_the_next_run_finds_the_images_without_describing_them(tmp_path, decoded, name):
+def test_the_next_run_finds_and_measures_the_images_without_describing_them(
+    tmp_path, monkeypatch, name
+):
+    monkeypatch.delattr(extraction, "checked_vectors")
     project = tmp_path.resolve()
     place = Place(unpacked(project).store, name)
     WRITER["write_sources"](project)
@@ -121,7 +125,13 @@ def test_the_next_run_finds_the_images_without_describing_them(tmp_path, decoded
         "tiles": (["photos"], {"moved": 18}),
         "vectors": (["shard.parquet"], {"moved": 3}),
     }[name]
-    assert counts(place.index([project / each for each in sources], None)) == expected
-    assert not decoded
+    advice = "only precomputed vectors" if name == "vectors" else "Run `lookalike reindex`"
+    with place.searcher() as searcher:
+        with pytest.raises(UsageError, match=advice):
+            searcher.snapshot().filter("width=64")
+        assert counts(place.index([project / each for each in sources], None)) == expected
+        if name != "vectors":
+            index = searcher.snapshot()
+            assert index.count(index.filter(["width=64", "format=bmp"])) == expected["moved"]
     assert counts(place.reindex()).keys() == {"unchanged"}
     assert not check_index(place.store, name=name).faults
