@@ -15,6 +15,7 @@ from ..core.errors import LookalikeError, UsageError
 from .commands import (
     classifying,
     demo,
+    duplicates,
     evaluating,
     indexing,
     inspecting,
@@ -40,7 +41,7 @@ for command in (
     indexing.reindex,
     searching.search,
     searching.match,
-    searching.duplicates,
+    duplicates.duplicates,
     serve.serve,
     evaluating.evaluate,
     classifying.classify,

@@ -58,6 +58,47 @@ class Match(Hit):
         }
 
 
+@dataclass(frozen=True)
+class Duplicate(Hit):
+    """A member of a group of duplicates. The group's first is the one to keep."""
+
+    relation: str | None = field(kw_only=True)
+    """What it is to the first, such as "identical" or "mirrored, resized". None for the first."""
+    reason: str | None = field(kw_only=True)
+    """Why the first is the one to keep. None for the others."""
+    copy_of: str | None = field(kw_only=True)
+    """The key of the member that makes it redundant. None if it is not safe to delete."""
+    size: tuple[int, int] | None = field(kw_only=True)
+    """Its width and height."""
+    bytes: int | None = field(kw_only=True)
+    format: str | None = field(kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        role = {"relation": self.relation} if self.relation else {"reason": self.reason}
+        size = list(self.size) if self.size else None
+        facts = {"copy_of": self.copy_of, "size": size, "bytes": self.bytes, "format": self.format}
+        return super().to_json() | role | facts
+
+    @property
+    def facts(self) -> str:
+        """Its size and format for people, as in "384 × 256, 31 kB, JPEG"."""
+        size = f"{self.size[0]} × {self.size[1]}" if self.size else None
+        weight = spelt_bytes(self.bytes) if self.bytes else None
+        return ", ".join(filter(None, [size, weight, self.format]))
+
+
+def spelt_bytes(count: int) -> str:
+    """Spell a number of bytes for people.
+
+    >>> spelt_bytes(950), spelt_bytes(31_400), spelt_bytes(2_500_000)
+    ('950 B', '31 kB', '2.5 MB')
+    """
+    for unit, size in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if count >= size:
+            return f"{count / size:,.{int(count < 10 * size)}f} {unit}"
+    return f"{count} B"
+
+
 class Hits(list[AnyHit]):
     """One query's hits, nearest first."""
 

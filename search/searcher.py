@@ -17,7 +17,7 @@ from ..store.filters import Where
 from ..store.index import Index
 from ..store.opening import require_catalog
 from .answering import Request, answer
-from .hits import Hits, Matches
+from .hits import Duplicate, Hits, Matches
 from .queries import Query, is_folder, listed, query_vectors, with_folders_opened
 from .rerankers.table import find_reranker
 from .scoring import Scorer, Weights
@@ -191,16 +191,29 @@ class Searcher:
     def duplicates(
         self,
         *,
+        related: bool = False,
+        between: tuple[Where, Where] | None = None,
         descriptors: str | Iterable[str] | None = None,
         threshold: float | None = None,
         where: Where | None = None,
         progress: bool | None = None,
-    ) -> list[Hits]:
-        """Return the groups of near-duplicates. A lower `threshold` is stricter."""
-        from .duplicates import find_duplicates
+    ) -> list[Hits[Duplicate]]:
+        """Return the groups of copies, largest first. The first of each is the one to keep.
 
+        Every other member has been compared with it pixel by pixel, and has its `relation`.
+
+        Args:
+            related: Also add what `match` can verify, such as heavy crops. Those are not copies.
+            between: Two filters. Only groups with a member in each of the two parts are returned.
+            descriptors: Those that propose the suspects. By default, keypoints and thumbnails.
+            threshold: Leave out copies whose `distance` from the first is greater, from 0 to 1.
+            where: Compare only the images that pass this filter.
+        """
+        from .duplicates import Request, find_duplicates
+
+        request = Request(related, between, descriptors, threshold, where)
         with Progress(progress) as bar:
-            return find_duplicates(self.snapshot(), descriptors, threshold, where, bar)
+            return find_duplicates(self.snapshot(), request, bar)
 
     def describe(self, image: ImageLike | Text, descriptor: str) -> Floats:
         """Return a picture's or text's vector under the index's settings and fitted state."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core.entries import Entry
 from .files import write_text
-from .hits import Hit, Hits, Match, Matches
+from .hits import Duplicate, Hit, Hits, Match, Matches
 from .pages import TEMPLATES, render
 from .thumbnails import Card, Outlines, Strip, embed
 from .vectors import Vector
@@ -36,6 +36,7 @@ def _render(template: str, results: Sequence[Hits], most: int) -> str:
         TEMPLATES / template,
         strips=strips,
         matches=any(isinstance(hits, Matches) for hits in results),
+        duplicates=any(isinstance(hit, Duplicate) for hits in results for hit in hits[:1]),
         thumbnails=embed(strips),
         total=sum(map(len, results)),
         shown=sum(len(strip.cards) for strip in strips),
@@ -57,6 +58,8 @@ def _strip(hits: Hits, most: int) -> Strip:
 
 def _card(rank: int, hit: Hit) -> Card:
     details, outlines = [f"{hit.distance:.4f}"], None
+    if isinstance(hit, Duplicate):
+        details = [hit.relation or f"Keep: {hit.reason}", hit.facts]
     if isinstance(hit, Match):
         details = [f"{hit.inliers} inliers", "mirrored" if hit.mirrored else None]
         outlines = Outlines(hit.region or (0, 0, *hit.size), [hit.in_image])

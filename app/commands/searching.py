@@ -1,4 +1,4 @@
-"""The commands that search: search, match and duplicates."""
+"""The commands that search: search and match."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -104,7 +104,7 @@ def search(
             print_json(hits.to_json())
         else:
             print_hits(hits, hits.query if len(results) > 1 else None, number, offset + 1)
-    _write_sheet(results, html)
+    write_sheet(results, html)
 
 
 def match(
@@ -133,33 +133,7 @@ def match(
             print_json(matches.to_json())
         else:
             print_matches(matches, matches.query if len(results) > 1 else None, number)
-    _write_sheet(results, html)
-
-
-def duplicates(
-    threshold: Annotated[
-        float | None, Option(metavar="X", help="How different copies may be, from 0 to 1.")
-    ] = None,
-    descriptors: Descriptors = None,
-    where: Where = None,
-    html: Html = None,
-    store: Store = STORE,
-    name: Name = NAME,
-    as_json: Json = False,
-) -> None:
-    """Group near-duplicates. No file is ever deleted."""
-    from ...search import Searcher
-
-    with Searcher(store, name) as searcher:
-        groups = searcher.duplicates(descriptors=descriptors, threshold=threshold, where=where)
-    if as_json:
-        print_json([[hit.to_json() for hit in group] for group in groups])
-    else:
-        for number, group in enumerate(groups):
-            print_hits(group, f"Group {number + 1:,}", number)
-        copies = sum(len(group) - 1 for group in groups)
-        warn(f"Groups: {len(groups):,}. Copies: {copies:,}." if groups else "No duplicates.")
-    _write_sheet(groups, html)
+    write_sheet(results, html)
 
 
 def print_hits(hits: "Hits", title: str | None, number: int, first_rank: int = 1) -> None:
@@ -209,7 +183,8 @@ def _box(corners: "Corners") -> str:
     return f"{min(xs)},{min(ys)},{max(xs) - min(xs)},{max(ys) - min(ys)}"
 
 
-def _write_sheet(results: Sequence["Hits"], path: Path | None) -> None:
+def write_sheet(results: Sequence["Hits"], path: Path | None) -> None:
+    """Write a contact sheet, if one was asked for."""
     if path:
         from ...search.sheet import write_contact_sheet
 

@@ -79,22 +79,22 @@ def _nearest(query_frames: Floats, query_bits: Array, bits: Array) -> tuple[Arra
         # With the distance in the high half and the number in the low, one minimum finds both.
         best = np.uint64(64 << 32)
         for j in range(len(query_bits)):
-            best = min(best, _bits_set(bits[i] ^ query_bits[j]) << np.uint64(32) | np.uint64(j))
+            best = min(best, bits_set(bits[i] ^ query_bits[j]) << np.uint64(32) | np.uint64(j))
         distances[i], nearest[i] = best >> np.uint64(32), best & np.uint64(0xFFFFFFFF)
         if distances[i] <= _FARTHEST:
             x, y, sigma, _ = query_frames[nearest[i]]
             runner_up = np.uint64(64)
             for j in range(len(query_bits)):
                 same_blob = abs(xs[j] - x) + abs(ys[j] - y) <= sigma + sigma
-                distance = _bits_set(bits[i] ^ query_bits[j]) + np.uint64(64 if same_blob else 0)
+                distance = bits_set(bits[i] ^ query_bits[j]) + np.uint64(64 if same_blob else 0)
                 runner_up = min(runner_up, distance)
             leads[i] = np.int64(runner_up) - distances[i]
     return nearest, distances, leads
 
 
 @inlined
-def _bits_set(value: np.uint64) -> np.uint64:
-    """The compiler recognises this sequence, and uses the processor's own instruction."""
+def bits_set(value: np.uint64) -> np.uint64:
+    """Count the ones. The compiler recognises this, and uses the processor's own instruction."""
     value -= (value >> np.uint64(1)) & np.uint64(0x5555555555555555)
     twos = np.uint64(0x3333333333333333)
     value = (value & twos) + ((value >> np.uint64(2)) & twos)
