@@ -39,7 +39,8 @@ class Inputs:
         random = np.random.default_rng(seed)
         label, photograph = self._photographs[random.integers(len(self._photographs))]
         width, height = (int(side * least * random.uniform(1, 2)) for side in photograph.size)
-        left, top = (random.integers(n + 1) for n in np.subtract(photograph.size, (width, height)))
+        spare = np.subtract(photograph.size, (width, height))
+        left, top = (int(random.integers(each + 1)) for each in spare)
         picture = photograph.crop((left, top, left + width, top + height))
         if size and size[0] > 1000:
             # Enlarged pixels would decode faster than a camera's, so the crop is repeated instead.

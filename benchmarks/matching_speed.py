@@ -4,7 +4,9 @@ import io
 import statistics
 from pathlib import Path
 
+import cv2
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from lookalike.core.threads import in_parallel
@@ -12,7 +14,6 @@ from lookalike.search import Searcher
 from lookalike.store import open_store
 
 from .matching import edited_copies, gallery
-from .matching_images import jpeg
 from .quality_images import files
 from .timing import lookalike, spelt, timed, times
 
@@ -22,15 +23,17 @@ _PIECES = 1000
 
 def _collage(pieces, seed):
     """A picture of 320 × 240 made of four crops, each turned and scaled at random."""
-    random, collage = np.random.default_rng(seed), Image.new("RGB", (320, 240))
-    for corner in ((0, 0), (160, 0), (0, 120), (160, 120)):
+    random, collage = np.random.default_rng(seed), np.empty((240, 320, 3), np.uint8)
+    for left, top in ((0, 0), (160, 0), (0, 120), (160, 120)):
         piece = pieces[random.integers(len(pieces))]
         angle, reach = random.uniform(0, 2 * np.pi), random.uniform(0.4, 1.1)
         cos, sin = reach * np.cos(angle), reach * np.sin(angle)
-        x, y = random.uniform(0.35, 0.65, 2) * piece.size
-        warp = cos, -sin, x - 80 * cos + 60 * sin, sin, cos, y - 80 * sin - 60 * cos
-        collage.paste(piece.transform((160, 120), Image.AFFINE, warp, Image.BILINEAR), corner)
-    return jpeg(collage, 85)
+        x, y = random.uniform(0.35, 0.65, 2) * piece.shape[1::-1]
+        warp = [[cos, -sin, x - 80 * cos + 60 * sin], [sin, cos, y - 80 * sin - 60 * cos]]
+        collage[top : top + 120, left : left + 160] = cv2.warpAffine(
+            piece, np.array(warp), (160, 120), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        )
+    return simplejpeg.encode_jpeg(collage, 85, colorsubsampling="420")
 
 
 def _collection(inputs, count):
@@ -40,7 +43,7 @@ def _collection(inputs, count):
     def write(folder):
         others = [path.read_bytes() for path in files(photographs / "other") if path.stem.isdigit()]
         pieces = [Image.open(io.BytesIO(content)) for content in others]
-        pieces = [piece.convert("RGB") for piece in pieces if piece.width >= 320][:_PIECES]
+        pieces = [np.asarray(each.convert("RGB")) for each in pieces if each.width >= 320][:_PIECES]
         missing = range(count - len(files(photographs)))
         for number, content in enumerate(in_parallel(lambda n: _collage(pieces, n), missing)):
             (folder / str(number // 10_000)).mkdir(exist_ok=True)
