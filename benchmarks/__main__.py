@@ -13,7 +13,7 @@ from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
 ON_REQUEST = [
-    *("scale", "embedded", "cluster", "neural", "words"),
+    *("scale", "embedded", "cluster", "beside_faiss", "neural", "words"),
     *("matching", "matching_speed", "duplicates", "audit"),
 ]
 

@@ -18,8 +18,9 @@ SHARD = 10_000
 
 
 class Inputs:
-    def __init__(self, data, work):
-        self.data, self.work = data, work
+    def __init__(self, data, work, photographs=("wang",)):
+        """`photographs` names the sets in `data` that crops are cut from."""
+        self.data, self.work, self._sets = data, work, photographs
         work.mkdir(parents=True, exist_ok=True)
 
     @cached_property
@@ -31,8 +32,11 @@ class Inputs:
 
     @cached_property
     def _photographs(self):
-        folder = self.data / "wang" if self.data else write_demo_images(self.work / "demo")
-        return [(p.parent.name, Image.open(p).convert("RGB")) for p in sorted(folder.glob("*/*"))]
+        if self.data:
+            paths = [path for name in self._sets for path in sorted(self.data.glob(f"{name}/*/*"))]
+        else:
+            paths = sorted(write_demo_images(self.work / "demo").glob("*/*"))
+        return [(path.parent.name, Image.open(path).convert("RGB")) for path in paths]
 
     def crop(self, seed, least=0.5, size=None, format="JPEG"):
         """Return the label and file of a crop. Its sides are `least` to 2·`least` of the whole."""

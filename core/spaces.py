@@ -29,18 +29,19 @@ def _unchanged(vectors: Floats) -> Floats:
 class Graph:
     """How Qdrant builds and searches the HNSW graph of a space."""
 
-    links: int = 16
-    build_breadth: int = 100
-    margin: int = 70
-    """How many points a search keeps in hand, beyond those that it returns."""
+    m: int = 16
+    """HNSW's M: how many links a point has on the upper layers. The lowest has twice as many."""
+    ef_construct: int = 100
+    margin: int = 35
+    """A search's ef is the number of points that it returns, plus `k_factor` times this margin."""
     growth: float = 0
-    """The margin is also at least this times the root of the number of points."""
+    """In a graph of n points, the margin is also at least `growth`·√n."""
     quantize: bool = False
-    """Whether it is built and walked on 8-bit copies, which is over twice as fast."""
+    """Whether it is built and searched on 8-bit copies, which is over twice as fast."""
 
-    def breadth(self, limit: int, points: int) -> int:
-        """How many points a search for `limit` of them keeps in hand."""
-        return limit + max(self.margin, round(self.growth * min(points, _LARGEST_GRAPH) ** 0.5))
+    def margin_for(self, points: int) -> float:
+        """The margin in a collection of so many points."""
+        return max(self.margin, self.growth * min(points, _LARGEST_GRAPH) ** 0.5)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Space:
 
 EUCLID = Space("euclid", "euclid")
 # Many more components have a say than under Euclid, which makes the graph harder to search.
-MANHATTAN = Space("manhattan", "manhattan", graph=Graph(margin=320))
+MANHATTAN = Space("manhattan", "manhattan", graph=Graph(margin=160))
 ROOT = Space("root", "euclid", np.sqrt, np.square)
 
 
@@ -69,6 +70,6 @@ def logarithmic(knee: float, quantize: bool = False) -> Space:
         "manhattan",
         lambda vectors: half * np.log1p(vectors / unit),
         lambda mapped: unit * np.expm1(mapped / half),
-        # With the usual links, a large graph of it has points that no search can reach.
-        Graph(links=48, build_breadth=200, growth=0.4, quantize=quantize),
+        # With the usual M, a large graph of it has points that no search can reach.
+        Graph(m=48, ef_construct=200, growth=0.2, quantize=quantize),
     )

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -68,7 +68,7 @@ def expand_specs(specs: str | Iterable[str]) -> list[str]:
     members = [member for name in split_names(specs) for member in SETS.get(name, [name])]
     if not members:
         raise UsageError("Name at least one descriptor.")
-    return list(dict.fromkeys(map(canonical_spec, members)))
+    return list(dict.fromkeys(map(_canonical_spec, members)))
 
 
 def split_names(names: str | Iterable[str]) -> list[str]:
@@ -101,6 +101,12 @@ def profile(spec: str) -> dict[str, Any]:
         "distances": list(method.distances),
         "options": choices,
     }
+
+
+@lru_cache(256)
+def _canonical_spec(spec: str) -> str:
+    """Every search names its descriptors, and parsing them takes as long as decoding a query."""
+    return canonical_spec(spec)
 
 
 def _spelt(value: object) -> str:

@@ -34,6 +34,8 @@ class Protocol:
     qrels: str | None
     text: bool = False
     """Whether the queries were the names of the labels."""
+    exact: bool = True
+    """Whether each query was compared with every image, and not with Qdrant's candidates."""
 
     @property
     def map_name(self) -> str:
@@ -81,8 +83,10 @@ class Protocol:
 
     def _ranking(self) -> str:
         text = "Every image, by exact distance"
-        if self.depth:
+        if not self.exact:
             text = f"The top {self.depth:,} of a search of the store, reranked by exact distance"
+        elif self.depth:
+            text = f"The top {self.depth:,} of every image, by exact distance"
         if self.weights:
             weights = ", ".join(f"{spec} {weight:.3g}" for spec, weight in self.weights.items())
             text += f" (fused as {weights})"

@@ -21,6 +21,7 @@ from .reranking import Reranking
 _IN_MEMORY = 256 << 20
 """The most bytes of vectors that are held in memory. More go to a temporary file."""
 _PAIRS_PER_BLOCK = 1 << 19
+_DISTANCES_PER_BLOCK = 1 << 24
 _IMAGES_PER_PAGE = 1 << 14
 
 
@@ -48,30 +49,39 @@ def fetch_vectors(scorer: Scorer, keys: Sequence[str]) -> Vectors:
 
 
 class WholeRanker:
-    """Ranks every image."""
+    """Compares each query with every image, and returns the top `depth`, or all of them."""
 
     def __init__(
-        self, scorer: Scorer, relevance: Relevance, vectors: Vectors, reranking: Reranking | None
+        self,
+        scorer: Scorer,
+        relevance: Relevance,
+        vectors: Vectors,
+        depth: int | None,
+        reranking: Reranking | None,
     ) -> None:
         self._scorer, self._relevance, self._vectors = scorer, relevance, vectors
         self._count, self._reranking = len(relevance.gallery), reranking
-        depth = reranking.reranker.depth if reranking else 0
-        self._between = scorer.among(vectors) if self._count <= depth else None
+        shortlist = reranking.reranker.depth if reranking else 0
+        self._depth = min(depth or self._count, self._count)
+        self._length = min(max(self._depth, shortlist), self._count)
+        self._between = scorer.among(vectors) if self._count <= shortlist else None
         # The kernels rearrange the gallery for each block, which a few queries would not repay.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
         """How many queries to rank at once."""
+        if self._length < self._count:  # Only the distances take memory, not the rankings.
+            self.block = int(np.clip(_DISTANCES_PER_BLOCK // self._count, 16, 128))
         if self._between is not None:
-            self.block = depth // 2  # Diffusion builds its graph anew for each block.
+            self.block = shortlist // 2  # Diffusion builds its graph anew for each block.
 
     def __call__(self, rows: slice, queries: Vectors) -> Array:
         distances = self._distances(rows, queries)
         self._relevance.hide(rows, distances)
         if self._reranking and (between := self._between) is not None:
             distances = self._reranking.of_all(rows, distances, lambda: between)
-        rankings = np.empty(distances.shape, np.int32)
+        rankings = np.empty((len(distances), self._length), np.int32)
         step = max(1, _PAIRS_PER_BLOCK // self._count)
         for start in range(0, len(distances), step):
-            rankings[start : start + step] = smallest(distances[start : start + step], self._count)
+            rankings[start : start + step] = smallest(distances[start : start + step], self._length)
         lengths = np.count_nonzero(distances < np.inf, axis=1).tolist()
         for row, (ranking, length) in enumerate(zip(rankings, lengths, strict=True)):
             ranking[length:] = NONE
@@ -79,8 +89,8 @@ class WholeRanker:
                 query = [matrix[row : row + 1] for matrix in queries]
                 ranking[:length] = self._reranking.of_head(
                     rows.start + row, query, ranking[:length], self._vectors_at
-                )
-        return rankings
+                )[: self._length]
+        return rankings[:, : self._depth]
 
     def _distances(self, rows: slice, queries: Vectors) -> Floats:
         own = self._relevance.own[rows]

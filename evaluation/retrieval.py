@@ -25,6 +25,9 @@ from .trec import RunWriter
 
 Location = str | os.PathLike[str]
 
+_IMAGES_PER_SEARCH = 1000
+"""About how many images an embedded store gives up for a scan in the time of one deep search."""
+
 
 def evaluate(
     searcher: Searcher,
@@ -113,12 +116,15 @@ def evaluate(
             with_ids=bool(trec),
         )
         gallery = task.relevance.gallery
+        exact = not depth
         if depth is None and len(gallery) > LARGE:
             depth = max([LARGE_DEPTH, *(at or ())])
+            worth_a_scan = len(gallery) <= _IMAGES_PER_SEARCH * len(task.relevance.queries)
+            exact = worth_a_scan and not index.store.shared
         usual = [k for k in CUTOFFS if not depth or k <= depth]
         at = at or usual
         writer = RunWriter(Path(trec), task.relevance) if trec else None
-        run = Run(task, depth or None, rerank, at, sorted({*usual, *at}), writer, bar)
+        run = Run(task, depth or None, exact, rerank, at, sorted({*usual, *at}), writer, bar)
         rows = [row for scorers in families for row in run.score(scorers)]
 
     protocol = Protocol(
@@ -139,6 +145,7 @@ def evaluate(
         query_set=query_set,
         qrels=qrels,
         text=text,
+        exact=exact,
     )
     return Scores(rows, protocol)
 

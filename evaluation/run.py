@@ -29,6 +29,8 @@ class Run:
 
     task: Task
     depth: int | None
+    exact: bool
+    """Whether every image is compared, as it always is without a depth, or the store searched."""
     rerank: str | None
     at: Sequence[int]
     cutoffs: Sequence[int]
@@ -39,7 +41,7 @@ class Run:
     def score(self, scorers: Sequence[Scorer]) -> Iterator[Score]:
         """Score some distances between the same descriptors, whose vectors are read once."""
         task, vectors = self.task, None
-        if not self.depth:
+        if self.exact:
             self.bar.stage(f"Reading {scorers[0].descriptor}")
             vectors = load_vectors(scorers[0], task.relevance.gallery, task.where)
         for scorer in scorers:
@@ -51,7 +53,7 @@ class Run:
         method = find_reranker(self.rerank)
         reranking = method and Reranking(method(scorer), task)
         if vectors:
-            ranker = WholeRanker(scorer, relevance, vectors, reranking)
+            ranker = WholeRanker(scorer, relevance, vectors, self.depth, reranking)
         else:
             assert self.depth
             ranker = SearchRanker(scorer, relevance, task.filter_for, self.depth, reranking)

@@ -111,7 +111,8 @@ def prepare_task(
 
 
 def _indexed(index: Index, coder: Coder, where: Filter | None, option: str) -> Census:
-    census = coder.census(index.entries(where))
+    needs_records = coder.with_ids or coder.group_by
+    census = coder.census(index.entries(where) if needs_records else index.labelled_keys(where))
     if not len(census):
         cause = f"No image matches {option}" if where and index.count() else "The index is empty"
         raise NothingToEvaluateError(f"{cause}, so there is nothing to evaluate.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..core.chunks import chunks
 from ..core.entries import Region
@@ -34,6 +35,7 @@ class Request:
     weights: Weights | None
     where: Filter | None
     exact: bool
+    k_factor: float
     region: Region | None
     like: Sequence[Query]
     unlike: Sequence[Query]
@@ -41,7 +43,11 @@ class Request:
 
     def scorer(self, for_text: bool = False) -> Scorer:
         """The distance to rank by: under all chosen descriptors, or those that understand text."""
-        return Scorer(self.index, self.descriptors, self.distance, self.weights, for_text)
+        build = partial(Scorer, self.index, self.descriptors, self.distance, self.weights, for_text)
+        if self.weights is not None:  # There is no end to the weights that a service may be sent.
+            return build()
+        specs = self.descriptors is not None and tuple(self.index.specs(self.descriptors))
+        return self.index.remember(("scorer", specs, self.distance, for_text), build)
 
 
 def answer(request: Request, queries: Sequence[Query], k: int) -> list[Hits]:
@@ -107,7 +113,7 @@ def _search(
 
     def ask(batch: Sequence[Query]) -> list[Hits]:
         rankings = [
-            rank_refined(scorer, image, query, refinement, k, where, exact)
+            rank_refined(scorer, image, query, refinement, k, where, exact, request.k_factor)
             for image, query in zip(batch, each_row(describe(batch)), strict=True)
         ]
         return _hits(scorer, rankings, batch)

@@ -1,27 +1,30 @@
-"""Finding the nearest images: Qdrant proposes candidates, exact distances order them."""
+"""Finding the nearest images: Qdrant proposes candidates, exact distances order them.
 
+One rule decides how many candidates are measured. They are taken in Qdrant's order, until the `k`
+nearest so far all lie within the first 1/`k_factor` of those measured. With `k_factor` 2, if the
+best ten were among the first 14 candidates, then 28 are measured; if the 27th turns out to be one
+of the best ten, then 54 are. So an exact distance that Qdrant's order tracks well costs
+`k_factor`·`k` vectors, as in faiss's IndexRefine, and one that it tracks badly costs more.
+
+There is no other limit. Where the rule asks for much of the index, all of it is scanned.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.threads import in_parallel
-from ..store.base import Filter, among
+from ..store.base import Filter
 from ..store.gallery import Gallery, Vectors, each_row
-from .candidates import LONGEST_LIST, Candidates, propose
+from .candidates import K_FACTOR, LONGEST_LIST, propose
 from .scoring import Scorer
 
-_EFFORTS = (1, 4, 16, 64)
-"""By how much each round widens the search. The first is usually enough."""
-_DEVIATIONS = 3.5
-"""How far below its usual share of the estimate an unseen image's distance is expected to fall."""
-
-_PATIENCE = 4
-"""Measuring also ends this many times as far down the list as the last candidate that counted."""
+_LEAST_K = 10
+"""A smaller `k` is searched as this one, since a few hits say too little about the order."""
 _SCANNED_SHARE = 0.01
 """Asked for this share of a large index, a scan is quicker than fetching candidates one by one."""
-_MILD = 1 / 3
-"""If a filter keeps this share, walking the graph through it is slower than sifting afterwards."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,17 @@ class Ranking:
 
 
 def rank(
-    scorer: Scorer, queries: Vectors, k: int, where: Filter | None = None, exact: bool = False
+    scorer: Scorer,
+    queries: Vectors,
+    k: int,
+    where: Filter | None = None,
+    exact: bool = False,
+    k_factor: float = K_FACTOR,
 ) -> list[Ranking]:
     """Return the `k` nearest images of each query, or all of them if there are fewer."""
     if exact or scorer.scans or _is_much_of_the_index(scorer, k):
         return _scan(scorer, queries, k, where)
-    share = scorer.parts[0].collection.share(where) if where else 1
-    return [_rerank(scorer, query, k, where, share) for query in each_row(queries)]
+    return [_refine(scorer, query, k, where, k_factor) for query in each_row(queries)]
 
 
 def best(keys: list[str], distances: Floats, k: int) -> Ranking:
@@ -86,80 +93,43 @@ def smallest(distances: Floats, k: int) -> Array:
     return np.sort(packed[:, :k], axis=1).astype(np.uint32)
 
 
-def _rerank(scorer: Scorer, query: Vectors, k: int, where: Filter | None, share: float) -> Ranking:
-    """`share` is about how much of the index passes the filter."""
-    measured = _Measured(scorer, query, k)
-    if not (where and share >= _MILD and measured.settle(sieve=where, share=share)):
-        measured.settle(where)
-    return best(list(measured.distances), np.fromiter(measured.distances.values(), np.float32), k)
+def _refine(
+    scorer: Scorer, query: Vectors, k: int, where: Filter | None, k_factor: float
+) -> Ranking:
+    """Measure one query's candidates, by the rule at the top of this file."""
+    judged = max(k, _LEAST_K)
+    measured: dict[str, float] = {}
+    # Asking Qdrant again costs far more than asking for a longer list at once.
+    listed = 2 * math.ceil(k_factor * judged)
+    while not _is_much_of_the_index(scorer, listed):
+        candidates = propose(scorer, query, listed, where, k_factor)
+        listed *= 4
+        if not candidates.are_the_first(judged):
+            continue
+        wanted = math.ceil(k_factor * judged)
+        while wanted <= len(candidates.keys) or candidates.complete:
+            keys = candidates.keys[:wanted]
+            distances = _distances(scorer, query, keys, measured)
+            needed = math.ceil(k_factor * _depth_of_nearest(distances, judged))
+            if needed <= wanted or (candidates.complete and keys == candidates.keys):
+                return best(keys, distances, min(k, int(np.isfinite(distances).sum())))
+            wanted = needed
+    return _scan(scorer, query, k, where)[0]
 
 
-class _Measured:
-    """The candidates whose exact distances are known, and what they say of the others.
+def _distances(
+    scorer: Scorer, query: Vectors, keys: list[str], measured: dict[str, float]
+) -> Floats:
+    """Add to `measured` the images that it lacks. One that has just been removed is at inf."""
+    if new := [key for key in keys if key not in measured]:
+        gallery = scorer.fetch(new)
+        found = scorer.pairwise(query, gallery.vectors)[0].tolist()
+        measured.update(zip(gallery.keys, found, strict=True))
+    return np.array([measured.get(key, np.inf) for key in keys], np.float32)
 
-    Fetching a vector costs far more than proposing it, and how many are needed varies widely:
-    few under chi2, hundreds for a sparse histogram under d1.
-    """
 
-    def __init__(self, scorer: Scorer, query: Vectors, k: int) -> None:
-        self._scorer, self._query, self._k = scorer, query, k
-        self._estimates: dict[str, float] = {}
-        self.distances: dict[str, float] = {}
-        self._reach = np.inf
-        """The largest estimate at which an image could still enter the top k."""
-
-    def settle(
-        self, where: Filter | None = None, sieve: Filter | None = None, share: float = 1
-    ) -> bool:
-        """Measure candidates in order of their estimates, until no later one could be in the top k.
-
-        Qdrant applies `where` as it searches. A `sieve` is applied to what it has found, and should
-        keep about `share` of that. Return False if it keeps far less around this query.
-        """
-        k = self._k
-        depth, first = round((4 * k + 20) / share), round((k + max(10, k // 4)) / share)
-        for effort in _EFFORTS:
-            candidates = propose(self._scorer, self._query, depth * effort, where)
-            horizon = candidates.horizon
-            # Where descriptors disagree, the best by all of them can lie beyond each one's list.
-            if effort < _EFFORTS[-1] and candidates.estimates[:k].max(initial=0) > horizon:
-                continue
-            self._add(candidates, first, sieve)
-            while self._add(candidates, candidates.count_within(self._reach), sieve):
-                pass
-            if self._reach < horizon or horizon == np.inf:
-                return True
-            if sieve and len(self.distances) < len(self._estimates) * share / 2:
-                break
-        return False
-
-    def _add(self, candidates: Candidates, count: int, sieve: Filter | None) -> bool:
-        """Measure those of the first `count` that are new, and return whether there were any."""
-        keys, estimates = candidates.keys[:count], candidates.estimates[:count]
-        new = [key for key in keys if key not in self._estimates]
-        if not new:
-            return False
-        self._estimates.update(zip(keys, estimates.tolist(), strict=True))
-        scorer = self._scorer
-        for page in scorer.scan(where=among(new, sieve)) if sieve else [scorer.fetch(new)]:
-            found = scorer.pairwise(self._query, page.vectors)[0]
-            self.distances.update(zip(page.keys, found.tolist(), strict=True))
-        if len(self.distances) >= self._k:
-            self._reach = self._measure_reach(candidates)
-        return True
-
-    def _measure_reach(self, candidates: Candidates) -> float:
-        exact = np.fromiter(self.distances.values(), float)
-        estimated = np.array([self._estimates[key] for key in self.distances])
-        last = np.partition(exact, self._k - 1)[self._k - 1]
-        counted = float(estimated[exact <= last].max())
-        # The query itself and its near-copies say nothing of the images around the last place.
-        telling = (exact > last / 2) & (estimated > 0)
-        if not telling.any():
-            return counted
-        ratios = np.log(estimated[telling] / exact[telling])
-        largest = max(ratios.max(), ratios.mean() + _DEVIATIONS * ratios.std())
-        # The margin covers float32's rounding, where the estimate is the distance itself.
-        reach = float(last * np.exp(largest + 1e-4))
-        place = _PATIENCE * max(10, candidates.count_within(counted))
-        return float(candidates.estimates[place : place + 1].min(initial=reach))
+def _depth_of_nearest(distances: Floats, k: int) -> int:
+    """How long a start of the list holds its `k` smallest, and all that tie with those."""
+    if len(distances) <= k:
+        return len(distances)
+    return int(np.flatnonzero(distances <= np.partition(distances, k - 1)[k - 1])[-1]) + 1

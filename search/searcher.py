@@ -17,6 +17,7 @@ from ..store.filters import Where
 from ..store.index import Index
 from ..store.opening import require_catalog
 from .answering import Request, answer
+from .candidates import K_FACTOR
 from .hits import Duplicate, Hits, Matches
 from .queries import Query, is_folder, listed, query_vectors, with_folders_opened
 from .rerankers.table import find_reranker
@@ -53,6 +54,7 @@ class Searcher:
         k: int = 10,
         where: Where | None = None,
         exact: bool = False,
+        k_factor: float = K_FACTOR,
         weights: Weights | None = None,
         region: Region | None = None,
         like: Query | Iterable[Query] = (),
@@ -69,6 +71,8 @@ class Searcher:
             distance: By default, each descriptor's own.
             where: Conditions on labels and metadata, such as `"label=bus"` or `{"year": 2020}`.
             exact: Scan every stored vector instead of reranking Qdrant's candidates.
+            k_factor: Trades time for recall. At least this many times `k` candidates are measured,
+                and the graph is searched more widely in proportion. From 1 to 100.
             weights: One per descriptor, or a mapping from descriptor to weight.
             region: Search by this part of the picture: left, top, width, height.
             like: Further examples of what is wanted: pictures, or `Text`.
@@ -91,6 +95,7 @@ class Searcher:
             k=k,
             where=where,
             exact=exact,
+            k_factor=k_factor,
             weights=weights,
             region=region,
             like=like,
@@ -110,6 +115,7 @@ class Searcher:
         k: int = 10,
         where: Where | None = None,
         exact: bool = False,
+        k_factor: float = K_FACTOR,
         weights: Weights | None = None,
         region: Region | None = None,
         like: Query | Iterable[Query] = (),
@@ -121,6 +127,7 @@ class Searcher:
     ) -> list[Hits]:
         """Answer many queries as `search` does, in order, on all cores. One may be a folder."""
         require_range("k", k, 1)
+        require_range("k_factor", k_factor, 1, 100)
         require_range("offset", offset, 0)
         require_range("The greatest distance", max_distance or 0, 0)
         index = self.snapshot()
@@ -131,6 +138,7 @@ class Searcher:
             weights,
             index.filter(where),
             exact,
+            k_factor,
             region,
             listed(like),
             listed(unlike),

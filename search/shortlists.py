@@ -41,10 +41,11 @@ def rank_refined(
     k: int,
     where: Filter | None,
     exact: bool,
+    k_factor: float,
 ) -> Ranking:
     """Return the `k` best images for one query, which is given with its vectors."""
     if not refinement:
-        return rank(scorer, query, k, where, exact)[0]
+        return rank(scorer, query, k, where, exact, k_factor)[0]
     wanted = stacked(query, refinement.liked)
     examples = stacked(wanted, refinement.unliked)
     likes, count = len(wanted[0]), len(examples[0])
@@ -52,7 +53,7 @@ def rank_refined(
     prepared = reranker.prepare(image, refinement.region, where) if reranker else Prepared()
     depth = reranker.depth if reranker and count == 1 else _FOR_FEEDBACK
     length = max(k, _LEAST_PER_EXAMPLE, depth // likes)
-    nearest = _nearest(scorer, wanted, length, where, exact)
+    nearest = _nearest(scorer, wanted, length, where, exact, k_factor)
     gallery = scorer.fetch(sorted(nearest.union(prepared.proposals)))
     if not gallery.keys:
         return Ranking([], np.empty(0, np.float32))
@@ -79,10 +80,12 @@ def rank_refined(
 
 
 def _nearest(
-    scorer: Scorer, wanted: Vectors, length: int, where: Filter | None, exact: bool
+    scorer: Scorer, wanted: Vectors, length: int, where: Filter | None, exact: bool, k_factor: float
 ) -> set[str]:
     if exact or scorer.scans:
         lists = [ranking.keys for ranking in rank(scorer, wanted, length, where, exact=True)]
     else:
-        lists = [propose(scorer, row, length, where).keys[:length] for row in each_row(wanted)]
+        lists = [
+            propose(scorer, row, length, where, k_factor).keys[:length] for row in each_row(wanted)
+        ]
     return {key for keys in lists for key in keys}

@@ -156,12 +156,12 @@ class Store(ABC):
         using: str,
         queries: Floats,
         limit: int,
-        breadth: int | None = None,
+        ef: int | None = None,
         where: Filter | None = None,
     ) -> list[Points]:
         """Return the keys and scores of each query's nearest points in the space `using`.
 
-        A search of the graph keeps `breadth` points in hand. Without a breadth, it is exact.
+        `ef` is how many points HNSW keeps in hand as it searches. Without it, the search is exact.
         """
 
     @abstractmethod

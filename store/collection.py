@@ -127,10 +127,6 @@ class Collection(Encoding):
         """About how many points it had when first asked."""
         return self.store.count(self.info.name, exact=False)
 
-    def share(self, where: Filter) -> float:
-        """Estimate what part of the points a filter keeps."""
-        return min(1, self.store.count(self.info.name, where, exact=False) / max(1, self.count))
-
     def metric(self, distance: str) -> Metric:
         """Ready a distance. Its `space` is None unless this collection stores it."""
         if distance not in self._metrics:
@@ -161,7 +157,7 @@ class Collection(Encoding):
         return self._decoded(self.store.fetch(self.info.name, keys, self.canonical.name))
 
     def nearest(
-        self, space: Space, queries: Floats, limit: int, breadth: int, where: Filter | None = None
+        self, space: Space, queries: Floats, limit: int, ef: int, where: Filter | None = None
     ) -> list[Points]:
         """Return each query's nearest keys by a space's native metric, nearest first.
 
@@ -169,7 +165,7 @@ class Collection(Encoding):
         """
         search = partial(self.store.nearest, self.info.name, space.name, limit=limit, where=where)
         mapped = space.forward(queries)
-        answers = search(mapped, breadth=breadth)
+        answers = search(mapped, ef=ef)
         # A filter can strand a search in a corner of the graph.
         if short := [row for row, points in enumerate(answers) if len(points.keys) < limit]:
             for row, points in zip(short, search(mapped[short]), strict=True):

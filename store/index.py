@@ -162,6 +162,14 @@ class Index:
         for points in self.store.scan(self._searchable, fields=self._fields, where=where):
             yield from self._entries(points)
 
+    def labelled_keys(self, where: Filter | None = None) -> Iterator[Entry]:
+        """Do as `entries` does, several times as fast, with only each one's key and labels."""
+        for points in self.store.scan(self._searchable, fields=["label"], where=where):
+            for key, payload in zip(points.keys, points.payloads, strict=True):
+                labels = payload.get("label")
+                label, *more = labels if isinstance(labels, list) else [labels]
+                yield Entry(key, key, "", label, more_labels=tuple(more))
+
     def page(
         self, start: str | None, limit: int, where: Filter | None = None
     ) -> tuple[list[Entry], str | None]:

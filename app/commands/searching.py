@@ -51,6 +51,9 @@ def search(
     ] = None,
     where: Where = None,
     exact: Annotated[bool, Option("--exact", help="Scan every stored vector.")] = False,
+    k_factor: Annotated[
+        float, Option(metavar="X", help="From 1 up. Higher finds more of the exact hits, slower.")
+    ] = 2,
     like: Annotated[
         list[str] | None, Option(metavar="IMAGE", help="Another example. Repeatable.")
     ] = None,
@@ -90,6 +93,7 @@ def search(
             k=k,
             where=where,
             exact=exact,
+            k_factor=k_factor,
             weights=numbers(weights, "--weights"),
             region=box(region, "--region"),
             like=liked,

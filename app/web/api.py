@@ -71,6 +71,7 @@ def search(
         "weights": numbers(form.weights or None, "weights"),
         "distance": form.distance or None,
         "exact": form.exact,
+        "k_factor": form.k_factor,
         "like": [*liked, *words],
         "unlike": [*unliked, *map(Text, form.unlike_text)],
         "rerank": form.rerank or None,

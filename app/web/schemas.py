@@ -6,6 +6,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...core.entries import Region
+from ...search.candidates import K_FACTOR
 from ...search.rerankers.table import RERANKERS
 
 MAX_K = 1000
@@ -56,6 +57,7 @@ class SearchForm(MatchForm):
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="How many of the nearest to leave out.")
     max_distance: float | None = Field(None, ge=0, description="Leave out hits further than this.")
     exact: bool = Field(False, description="Scan every stored vector.")
+    k_factor: float = Field(K_FACTOR, ge=1, le=100, description="Trades time for recall.")
 
 
 class Image(BaseModel):

@@ -124,12 +124,12 @@ class EmbeddedStore(Store):
         using: str,
         queries: Floats,
         limit: int,
-        breadth: int | None = None,
+        ef: int | None = None,
         where: Filter | None = None,
     ) -> list[Points]:
         def search(shard: OpenShard) -> list[list[edge.ScoredPoint]]:
             # Between a large removal and the repair of the graph, only a scan finds every point.
-            ef = breadth and shard_upkeep.graphs_are_sound(shard) and max(limit, breadth)
+            hnsw_ef = ef and shard_upkeep.graphs_are_sound(shard) and max(limit, ef)
             has_dead_nodes = shard.occupancy.dead_share or shard.changes
             shared: dict[str, Any] = {
                 # Only a filtered search looks past dead nodes, to points that they have cut off.
@@ -137,8 +137,8 @@ class EmbeddedStore(Store):
                 "with_vector": False,
                 "with_payload": False,
                 "params": edge.SearchParams(
-                    hnsw_ef=ef or None,
-                    exact=not ef,
+                    hnsw_ef=hnsw_ef or None,
+                    exact=not hnsw_ef,
                     quantization=edge.QuantizationSearchParams(rescore=True),
                     acorn=edge.AcornSearchParams(enable=True, max_selectivity=1.0),
                 ),
@@ -238,7 +238,7 @@ def _vector_params(space: Space, size: int, layout: Layout) -> edge.EdgeVectorPa
         _METRICS[space.metric],
         quantization_config=int8 if graph.quantize or layout.quantize else None,
         hnsw_config=edge.HnswIndexConfig(
-            graph.links, graph.build_breadth, base.scan_threshold_kb(size), payload_m=0
+            graph.m, graph.ef_construct, base.scan_threshold_kb(size), payload_m=0
         ),
         memory=edge.Memory.Cold if layout.on_disk else None,
     )

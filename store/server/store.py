@@ -139,11 +139,11 @@ class ServerStore(Store):
         using: str,
         queries: Floats,
         limit: int,
-        breadth: int | None = None,
+        ef: int | None = None,
         where: Filter | None = None,
     ) -> list[Points]:
-        if breadth and not self._graphs_are_sound(collection):
-            breadth = None
+        if ef and not self._graphs_are_sound(collection):
+            ef = None
         request = partial(
             models.QueryRequest,
             using=using,
@@ -152,8 +152,8 @@ class ServerStore(Store):
             with_vector=False,
             with_payload=False,
             params=models.SearchParams(
-                hnsw_ef=breadth and max(limit, breadth),
-                exact=not breadth,
+                hnsw_ef=ef and max(limit, ef),
+                exact=not ef,
                 quantization=models.QuantizationSearchParams(rescore=True),
                 acorn=models.AcornSearchParams(enable=True, max_selectivity=1.0),
             ),
@@ -334,8 +334,8 @@ def _vector_params(space: Space, size: int, layout: Layout) -> models.VectorPara
         distance=_METRICS[space.metric],
         quantization_config=int8 if graph.quantize or layout.quantize else None,
         hnsw_config=models.HnswConfigDiff(
-            m=0 if space == NO_VECTOR else graph.links,  # With 0, Qdrant builds no graph.
-            ef_construct=graph.build_breadth,
+            m=0 if space == NO_VECTOR else graph.m,  # With 0, Qdrant builds no graph.
+            ef_construct=graph.ef_construct,
             full_scan_threshold=base.scan_threshold_kb(size),
             payload_m=0,
         ),

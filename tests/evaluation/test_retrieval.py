@@ -184,6 +184,16 @@ def test_a_large_index_is_sampled_and_searched_unless_told(points, monkeypatch):
     assert evaluate(points, at=120).protocol.depth == 120
 
 
+@pytest.mark.parametrize("options", [{}, {"group_by": "object"}, {"rerank": "diffusion"}])
+def test_one_scan_of_a_large_index_scores_as_its_searches_do(points, monkeypatch, options):
+    monkeypatch.setattr(retrieval, "LARGE", 100)
+    monkeypatch.setattr(Diffusion, "depth", 40)
+    scanned, searched = (evaluate(points, depth=depth, **options) for depth in (None, 100))
+    assert scanned.protocol.describe()["Ranking"].startswith("The top 100 of every image")
+    assert searched.protocol.describe()["Ranking"].startswith("The top 100 of a search")
+    assert scanned[0].per_query["map"] == pytest.approx(searched[0].per_query["map"])
+
+
 def test_vectors_on_disk_in_small_pages_score_the_same(points, monkeypatch):
     expected = evaluate(points)[0].map
     for name, value in (("_IN_MEMORY", 0), ("_IMAGES_PER_PAGE", 40), ("_PAIRS_PER_BLOCK", 500)):

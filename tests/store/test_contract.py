@@ -105,7 +105,7 @@ def test_nearest_points_agree_with_scipy(store, name, layout):
     store.upsert(name, KEYS, dict.fromkeys(NAMES, VECTORS), [{}] * 60)
     queries = VECTORS[:3] + np.float32(0.1)
     for space, metric in [("round", "euclidean"), ("square", "cityblock")]:
-        answers = store.nearest(name, space, queries, 25, breadth=64)
+        answers = store.nearest(name, space, queries, 25, ef=64)
         for points, distances in zip(answers, cdist(queries, VECTORS, metric), strict=True):
             order = distances.argsort()[:25]
             assert points.keys == [KEYS[i] for i in order]
