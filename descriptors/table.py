@@ -38,6 +38,7 @@ DESCRIPTORS = {
     "meaning": "lookalike.descriptors.neural.meaning:Meaning",
     "dinov2": "lookalike.descriptors.neural.dinov2:DINOv2",
     "huggingface": "lookalike.descriptors.neural.huggingface:HuggingFaceModel",
+    "onnx": "lookalike.descriptors.neural.onnx_model:OnnxModel",
     "column": "lookalike.descriptors.learned.column:Column",
 }
 

@@ -1,6 +1,7 @@
 """DINOv2 (Oquab et al., 2023), with or without registers."""
 
 import math
+import os
 import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from ...core.progress import Progress
 from .checkpoint import Checkpoint
 from .model_files import ModelFiles, explaining, has_extra, require_extra, resolve_model
 from .pretrained import Pretrained, without_long_ends
-from .runtime import accelerators
+from .runtime import PROVIDER_VARIABLE, accelerators
 from .torch_network import TorchNetwork
 from .transformer import SWIGLU, Encoder, Layer, read_linear, read_norm
 from .vision import Patches, VisionNetwork
@@ -84,15 +85,15 @@ class DINOv2(Pretrained):
             return partial(TorchNetwork(files, self.float32).embed, side=self.side)
         processor = _PROCESSOR_DEFAULTS | files.processor()
         patches = Patches(self.side, config["patch_size"], processor)
-        return VisionNetwork(
-            files, patches, partial(_write, files, config, patches), self.float32
-        ).embed
+        write = partial(_write, files, config, patches)
+        proven = (self.model, self.side) == (DINOv2.model, DINOv2.side)
+        return VisionNetwork(files, patches, write, float32=self.float32, proven=proven).embed
 
 
 def _only_torch_has_a_gpu() -> bool:
     # Importing PyTorch takes seconds, so it is asked only on a machine that may have a GPU.
     likely = platform.mac_ver()[2] == "arm64" or any(map(shutil.which, ["nvidia-smi", "rocm-smi"]))
-    if not (likely and has_extra("neural")) or accelerators():
+    if not (likely and has_extra("neural")) or os.environ.get(PROVIDER_VARIABLE) or accelerators():
         return False
     return import_module("torch").accelerator.is_available()
 
@@ -112,7 +113,7 @@ def _write(
         config["layer_norm_eps"],
         SWIGLU if config.get("use_swiglu_ffn") else config["hidden_act"],
         eight_bit,
-        sensitive=("projection", "contraction"),
+        sensitive=("projection", "expansion", "contraction"),
     )
     convolution = "embeddings.patch_embeddings.projection"
     embedded = patches.embed(encoder, weights, convolution, positions, leading)

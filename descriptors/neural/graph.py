@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 
-CONVERSION = 1
+CONVERSION = 2
 """Raise it when the same weights would be converted to another graph."""
 
 MODEL_FILE = "model.onnx"
@@ -55,9 +55,7 @@ class Graph:
     def op(self, kind: str, *inputs: str | Array | list[int] | float, **attributes: Any) -> str:
         """Add an operator, and return its output. Inputs that are not names become constants."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = f"{kind}_{len(self._nodes)}"
-        self._nodes.append(self._onnx.helper.make_node(kind, names, [output], output, **attributes))
-        return output
+        return self._node(kind, names, 1, attributes)[0]
 
     def floats(self, value: str) -> str:
         """Cast to float32."""
@@ -67,12 +65,15 @@ class Graph:
         """Apply a linear map in float32."""
         return self.op("Add", self.op("MatMul", value, layer.weight), layer.bias)
 
-    def linear_8_bit(self, rows: str, layer: Linear) -> str:
-        """Apply a linear map in 8 bits, with one scale for all of the input."""
-        weight, scales = _quantized(layer.weight)
-        return self.op(
-            "DynamicQuantizeMatMul", rows, weight, scales, "", layer.bias, domain=_CONTRIB
-        )
+    def linear_8_bit(self, rows: str, *layers: Linear) -> list[str]:
+        """Apply some linear maps to one input in 8 bits, with one scale for all of that input."""
+        rounded, step, zero = self._node("DynamicQuantizeLinear", [rows], 3, {})
+        products = []
+        for layer in layers:
+            weight, scales = _quantized(layer.weight)
+            inputs = rounded, weight, step, scales, zero, "", layer.bias
+            products.append(self.op("MatMulIntegerToFloat", *inputs, domain=_CONTRIB))
+        return products
 
     def linear_8_bit_after_gelu(self, rows: str, count: int, layer: Linear) -> str:
         """Apply a linear map in 8 bits to `count` rows from GELU, with a scale for each.
@@ -102,6 +103,11 @@ class Graph:
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
         (self._folder / MODEL_FILE).write_bytes(model.SerializeToString())
+
+    def _node(self, kind: str, inputs: list[str], count: int, options: dict[str, Any]) -> list[str]:
+        outputs = [f"{kind}_{len(self._nodes)}_{number}" for number in range(count)]
+        self._nodes.append(self._onnx.helper.make_node(kind, inputs, outputs, **options))
+        return outputs
 
     def _constant(self, value: Array | list[int] | float) -> str:
         array = np.asarray(value)

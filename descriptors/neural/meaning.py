@@ -21,7 +21,7 @@ from .model_files import ModelFiles, explaining, require_extra, resolve_model
 from .pretrained import Pretrained
 from .runtime import Session
 from .tokenizer import Tokenizer, write_tokenizer
-from .transformer import Encoder, Layer, Part, read_linear, read_norm
+from .transformer import Encoder, Layer, read_linear, read_norm
 from .vision import Patches, VisionNetwork
 
 _TOKENIZER = "tokenizer.json"
@@ -104,7 +104,8 @@ class Meaning(Pretrained):
         side, processor = config["image_size"], _PROCESSOR_DEFAULTS | files.processor()
         patches = Patches(side, config["patch_size"], processor)
         write = partial(_write_vision_tower, files, config, patches)
-        return VisionNetwork(files, patches, write, self.float32)
+        proven = self.model == Meaning.model
+        return VisionNetwork(files, patches, write, float32=self.float32, proven=proven)
 
     def _texts(self, files: ModelFiles) -> "_TextNetwork":
         return _TextNetwork(files, self._config(files)["text"])
@@ -162,8 +163,7 @@ def _write_vision_tower(
     weights = Checkpoint(files.weights())
     positions = weights["vision_model.embeddings.position_embedding.weight"]
     graph = patches.new_graph(folder)
-    sensitive = ("attention", "projection", "expansion")
-    encoder = _encoder(graph, config, len(positions), eight_bit, sensitive)
+    encoder = _encoder(graph, config, len(positions), eight_bit)
     tokens = encoder.encode(
         patches.embed(encoder, weights, "vision_model.embeddings.patch_embedding", positions),
         _layers(weights, "vision_model", config),
@@ -197,15 +197,11 @@ def _attention_pooling(encoder: Encoder, weights: Checkpoint, tokens: str) -> st
 
 
 def _encoder(
-    graph: Graph,
-    config: Mapping[str, Any],
-    tokens: int,
-    eight_bit: bool = False,
-    sensitive: Sequence[Part] = (),
+    graph: Graph, config: Mapping[str, Any], tokens: int, eight_bit: bool = False
 ) -> Encoder:
     keys = "hidden_size", "num_attention_heads", "layer_norm_eps", "hidden_act"
     width, heads, epsilon, activation = (config[key] for key in keys)
-    return Encoder(graph, tokens, width, heads, epsilon, activation, eight_bit, sensitive)
+    return Encoder(graph, tokens, width, heads, epsilon, activation, eight_bit)
 
 
 def _layers(weights: Checkpoint, tower: str, config: Mapping[str, Any]) -> Iterator[Layer]:

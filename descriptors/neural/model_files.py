@@ -1,11 +1,10 @@
 """Finding a model's files, on the hub or in a folder, and pinning their revision."""
 
 import hashlib
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,7 +57,7 @@ class ModelFiles:
 
     def settings(self, name: str) -> dict[str, Any]:
         """Read one of its JSON files."""
-        return json.loads(self.path(name).read_bytes())
+        return json.loads(self.path(name, Progress(False)).read_bytes())
 
     def processor(self) -> dict[str, Any]:
         """Read the settings of its image processor, from whichever file holds them."""
@@ -112,7 +111,7 @@ def resolve_model(model: str, revision: str, also_hashed: Sequence[str] = ()) ->
         if folder.is_absolute() or model.startswith("."):
             raise LookalikeError(f"There is no model folder {folder}.")
         if _COMMIT.fullmatch(revision):
-            config = ModelFiles(model, revision).path("config.json")
+            config = ModelFiles(model, revision).path("config.json", Progress(False))
         elif not (config := _download(model, "config.json", revision, Progress(False))):
             raise LookalikeError(f"The model {model} has no config.json.")
         # The cache keeps each file under snapshots/COMMIT, and also answers when offline.
@@ -143,53 +142,63 @@ def explaining(model: str) -> Iterator[None]:
     except (LookalikeError, MemoryError):
         raise
     except Exception as error:  # The hub, the loaders and the models share no base class.
-        cause = " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
-        if isinstance(error, KeyError):
-            cause = f"it lacks {cause}"
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else _cause(error)
         raise LookalikeError(f"Cannot use {model} as an image model: {cause}.") from error
 
 
 def _download(model: str, name: str, revision: str, progress: Progress) -> Path | None:
     """Return a file from the hub or its cache, or None if the model has no such file."""
-    from huggingface_hub import errors, hf_hub_download
+    import huggingface_hub as hub
+    from huggingface_hub import errors
 
-    bar = _bar_on(progress, f"Downloading {name} of {model} (MB)")
+    bar, at = _bar_on(progress, f"Downloading {name} of {model} (MB)"), revision or None
     try:
-        return Path(hf_hub_download(model, name, revision=revision or None, tqdm_class=bar))
+        if not hub.try_to_load_from_cache(model, name, revision=at):
+            # With no network this fails at once, where a download would retry for half a minute.
+            with suppress(errors.HfHubHTTPError):
+                hub.get_hf_file_metadata(hub.hf_hub_url(model, name, revision=at))
+        return Path(hub.hf_hub_download(model, name, revision=at, tqdm_class=bar))
     except errors.RemoteEntryNotFoundError:
         return None
-    except errors.RevisionNotFoundError:
-        raise LookalikeError(f"The model {model} has no revision {revision}.") from None
     except Exception as error:  # A broken transfer raises the errors of whichever client made it.
         refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
         status = refusal.response.status_code if isinstance(refusal, errors.HfHubHTTPError) else 0
         if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            which = f" at revision {revision}" if revision else ""
             raise LookalikeError(
-                f"There is no folder {model}, and the Hugging Face hub offers no such model. "
-                "Check the name. A private or gated model needs HF_TOKEN."
+                f"There is no folder {model}, and the Hugging Face hub offers no such model"
+                f"{which}. Check the name. A private or gated model needs HF_TOKEN."
             ) from error
-        if isinstance(error, errors.LocalEntryNotFoundError):
-            cause = "the Hugging Face hub cannot be reached"
-        else:
-            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise LookalikeError(
-            f"Cannot download {name} of {model}: {cause}. A model needs the network only once. "
-            "Without one, copy its files here and give their folder as :model=FOLDER."
+            f"Cannot download {name} of {model} from the Hugging Face hub: {_cause(error)}. "
+            "A model needs the network once, and room in HF_HOME. Otherwise copy its files here, "
+            "and give their folder as :model=FOLDER."
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
 
 
 def _bar_on(progress: Progress, description: str) -> Any:
     """Return a class of the kind that the hub's client reports to, which moves our own bar."""
     from tqdm import tqdm
 
+    shown = 0
+
     class Bar(tqdm):
         def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
-            super().__init__(total=total, initial=initial, file=io.StringIO(), disable=True)
+            nonlocal shown
+            super().__init__(total=total, initial=initial, disable=True)
             progress.stage(description, total and total // 10**6)
-            progress.advance(initial // 10**6)
+            shown = 0
 
         def update(self, n: float | None = 1) -> None:
-            before, self.n = self.n, self.n + int(n or 0)
-            progress.advance(self.n // 10**6 - before // 10**6)
+            nonlocal shown
+            self.n += int(n or 0)
+            # A download may have two bars, for bytes received and written. The further one counts.
+            if (megabytes := self.n // 10**6) > shown:
+                progress.advance(megabytes - shown)
+                shown = megabytes
 
     return Bar

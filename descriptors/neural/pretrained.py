@@ -56,16 +56,16 @@ class Pretrained(Descriptor):
         """Describe one or more pictures."""
 
     def _load(self, load: Callable[[Self, ModelFiles], Loaded]) -> Loaded:
-        """Return `load(self, files)`, which is called once in a process for each revision."""
+        """Return what `load` makes of a pinned copy and its files, once in each process."""
         asked = self, load
         if asked not in _loaded:
             with _loading, explaining(self.model):
                 if asked not in _loaded:
                     files = self._resolve()
-                    resolved = self._pinned_to(files), load
-                    if resolved not in _loaded:
-                        _loaded[resolved] = load(self, files)
-                    _loaded[asked] = _loaded[resolved]
+                    pinned = self._pinned_to(files)
+                    if (pinned, load) not in _loaded:
+                        _loaded[pinned, load] = load(pinned, files)
+                    _loaded[asked] = _loaded[pinned, load]
         return _loaded[asked]
 
     def _pinned_to(self, files: ModelFiles) -> Self:

@@ -22,6 +22,7 @@ log = logging.getLogger("lookalike")
 
 Item = TypeVar("Item")
 
+PROVIDER_VARIABLE = "LOOKALIKE_ONNX_PROVIDER"
 CPU = "CPUExecutionProvider"
 _GPUS = [f"{name}ExecutionProvider" for name in ("CUDA", "MIGraphX", "ROCM", "Dml")]
 _GPU_BATCH = 16
@@ -30,11 +31,11 @@ _GPU_BATCH = 16
 def accelerators() -> list[str]:
     """The execution providers to try before the CPU: the one asked for, or else any GPU's."""
     available = _runtime().get_available_providers()
-    if not (asked := os.environ.get("LOOKALIKE_ONNX_PROVIDER")):
+    if not (asked := os.environ.get(PROVIDER_VARIABLE)):
         return [provider for provider in _GPUS if provider in available]
     names = {name.removesuffix("ExecutionProvider").lower(): name for name in available}
     if not (provider := names.get(asked.removesuffix("ExecutionProvider").lower())):
-        raise unknown("LOOKALIKE_ONNX_PROVIDER", asked, names)
+        raise unknown(PROVIDER_VARIABLE, asked, names)
     return [] if provider == CPU else [provider]
 
 
@@ -102,7 +103,7 @@ def bytes_saturate() -> bool:
 
     def write(folder: Path) -> None:
         graph = Graph(folder, np.float32, [len(ones)])
-        graph.save(graph.linear_8_bit(graph.input, Linear(ones, 0 * ones[0])))
+        graph.save(*graph.linear_8_bit(graph.input, Linear(ones, 0 * ones[0])))
 
     path = cached("probe", CONVERSION, write) / MODEL_FILE
     probe = _runtime().InferenceSession(str(path), _options(), providers=[CPU])

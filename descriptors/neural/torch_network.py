@@ -1,5 +1,6 @@
 """Running an image model of `transformers`. PyTorch is imported when the first one loads."""
 
+import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from ...core.arrays import Array, Floats
 from ...core.pixels import Pixels
 from .model_files import ModelFiles
 
+Inputs = dict[str, Array]
+"""What a processor makes of one picture."""
+
 # On a CPU, larger batches only push the activations out of the cache.
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
@@ -20,7 +24,8 @@ _CPU_BATCH, _GPU_BATCH = 8, 64
 class TorchNetwork:
     """A loaded model, which any number of threads can run at once."""
 
-    def __init__(self, files: ModelFiles, float32: bool) -> None:
+    def __init__(self, files: ModelFiles, float32: bool, projecting: str | None = None) -> None:
+        """Load it. `projecting` names a class with a projection, which `AutoModel` would lose."""
         self._torch = torch = import_module("torch")
         transformers = import_module("transformers")
         self._threads = torch.get_num_threads()
@@ -32,7 +37,7 @@ class TorchNetwork:
             self._processor = transformers.AutoImageProcessor.from_pretrained(
                 files.source, backend="pil", **origin
             )
-            model, report = transformers.AutoModel.from_pretrained(
+            model, report = getattr(transformers, projecting or "AutoModel").from_pretrained(
                 files.source,
                 use_safetensors=True,
                 dtype=self._dtype,
@@ -45,7 +50,10 @@ class TorchNetwork:
             raise ValueError(f"its weights lack {essential[0]}")
         self._has_pooler = not missing
         model = model.to(self._device).eval()
-        self._forward = getattr(model, "get_image_features", model)
+        self._projected = bool(projecting)
+        self._forward = getattr(model, "get_image_features", model.forward)
+        # SigLIP 2 NaFlex, for one, also needs each picture's shape and a mask.
+        self._taken = {"pixel_values", *inspect.signature(self._forward).parameters}
         noise = Pixels(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
         first, second = self._run([self._prepare(noise, None)] * 2, self._pool)
         if not first @ second > 0.9999:
@@ -62,25 +70,30 @@ class TorchNetwork:
                 some = enumerate(pictures[start : start + batch], start)
                 inputs = {row: self._prepare(pixels, side) for row, pixels in some}
                 # Padding to a common shape would make a vector depend on its batch.
-                for shape in {each.shape for each in inputs.values()}:
-                    rows = [row for row, each in inputs.items() if each.shape == shape]
+                shapes = {row: each["pixel_values"].shape for row, each in inputs.items()}
+                for shape in set(shapes.values()):
+                    rows = [row for row in inputs if shapes[row] == shape]
                     vectors[rows] = self._run([inputs[row] for row in rows], pool)
         return vectors
 
-    def _prepare(self, pixels: Pixels, side: int | None) -> Array:
+    def _prepare(self, pixels: Pixels, side: int | None) -> Inputs:
         whole = {"size": {"height": side, "width": side}, "do_center_crop": False} if side else {}
-        return np.asarray(
-            self._processor(images=Image.fromarray(pixels.rgb), **whole)["pixel_values"][0]
-        )
+        prepared = self._processor(images=Image.fromarray(pixels.rgb), **whole)
+        return {name: np.asarray(prepared[name][0]) for name in prepared.keys() & self._taken}
 
-    def _run(self, inputs: list[Array], pool: Callable[[Any], Any]) -> Floats:
-        torch = self._torch
+    def _run(self, inputs: list[Inputs], pool: Callable[[Any], Any]) -> Floats:
+        torch, batch = self._torch, {}
         with torch.inference_mode():
-            batch = torch.from_numpy(np.stack(inputs)).to(self._device, self._dtype)
-            pooled = pool(self._forward(pixel_values=batch))
+            for name in inputs[0]:
+                stacked = torch.from_numpy(np.stack([each[name] for each in inputs]))
+                dtype = self._dtype if stacked.is_floating_point() else None
+                batch[name] = stacked.to(self._device, dtype)
+            pooled = pool(self._forward(**batch))
             return torch.nn.functional.normalize(pooled.flatten(1).float()).cpu().numpy()
 
     def _pool(self, output: Any) -> Any:
+        if self._projected:
+            return output.image_embeds
         if not self._has_pooler:
             return output.last_hidden_state[:, 0]
         if (pooled := output.get("pooler_output")) is not None:

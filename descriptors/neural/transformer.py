@@ -8,7 +8,7 @@ the weights, and costs nothing at run time (Ashkboos et al., QuaRot, 2024).
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -69,29 +69,33 @@ class Encoder:
     activation: str
     eight_bit: bool = False
     """Whether linear maps take 8-bit numbers. The batch must then be of one."""
-    sensitive: Collection[Part] = ()
-    """The parts of the first layer that stay in float32 even so."""
+    sensitive: Collection[Part] = get_args(Part)
+    """The parts of the first layer that stay in float32 even so. Rounding does most harm there,
+    above all to a plain picture, whose tokens differ only by their positions."""
 
     def encode(self, embedded: str, layers: Iterable[Layer], last_norm: Norm) -> str:
         """Take embeddings that are `in_basis` to the last hidden state, (batch, tokens, width)."""
         op = self.graph.op
-        rows = op("Reshape", embedded, [-1, self.width])
+        # With the batch inside the tokens, attention's products can read each head in place.
+        rows = op("Reshape", op("Transpose", embedded, perm=[1, 0, 2]), [-1, self.width])
         for number, layer in enumerate(layers):
             exact = () if number else self.sensitive
             rows = op("Add", rows, self._attention(rows, layer, exact))
             rows = op("Add", rows, self._mlp(rows, layer, exact))
         if self.eight_bit:
             rows = op("MatMul", rows, _rotation(self.width).T)
-        return op("Reshape", self.normalize(rows, last_norm), [-1, self.tokens, self.width])
+        hidden = op("Reshape", self.normalize(rows, last_norm), [self.tokens, -1, self.width])
+        return op("Transpose", hidden, perm=[1, 0, 2])
 
     def in_basis(self, rows: Floats) -> Floats:
-        """Rotate vectors into the basis that tokens are kept in."""
-        return rows @ _rotation(self.width) if self.eight_bit else rows
+        """Rotate vectors as tokens are, and remove their means, which no layer reads."""
+        if not self.eight_bit:
+            return rows
+        return (rows - rows.mean(axis=-1, keepdims=True)) @ _rotation(self.width)
 
-    def normalize(self, rows: str, norm: Norm | None = None) -> str:
-        """Apply layer normalization, by default with no gain or shift."""
-        factors = norm or [np.ones(self.width, np.float32)]
-        return self.graph.op("LayerNormalization", rows, *factors, epsilon=self.epsilon)
+    def normalize(self, rows: str, norm: Norm) -> str:
+        """Apply layer normalization."""
+        return self.graph.op("LayerNormalization", rows, *norm, epsilon=self.epsilon)
 
     def gelu(self, rows: str) -> str:
         """Apply the form of GELU that the model was trained with."""
@@ -106,25 +110,19 @@ class Encoder:
             turn = np.kron(np.eye(self.heads), _rotation(depth)).astype(np.float32)
             value = Linear(value.weight @ turn, value.bias @ turn)
             projection = Linear(turn.T @ projection.weight, projection.bias)
-        normal = self.normalize(rows)
-
-        def by_head(linear: Linear, order: list[int]) -> str:
-            reading = self._reading(layer.attention_norm, linear)
-            mapped = self._linear(normal, reading, "attention" in exact)
-            return op(
-                "Transpose", op("Reshape", mapped, [-1, self.tokens, self.heads, depth]), perm=order
-            )
-
-        queries = by_head(layer.query.scaled(depth**-0.5), [0, 2, 1, 3])
-        weights = op("Softmax", op("MatMul", queries, by_head(layer.key, [0, 2, 3, 1])))
-        mixed = op("MatMul", weights, by_head(value, [0, 2, 1, 3]))
-        joined = op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), [-1, self.width])
-        return self._linear(joined, self._writing(projection), "projection" in exact)
+        maps = layer.query.scaled(depth**-0.5), layer.key, value
+        mapped = self._read(rows, layer.attention_norm, maps, "attention" in exact)
+        queries, keys, values = (
+            op("Transpose", op("Reshape", each, [self.tokens, -1, depth]), perm=order)
+            for each, order in zip(mapped, ([1, 0, 2], [1, 2, 0], [1, 0, 2]), strict=True)
+        )
+        mixed = op("MatMul", op("Softmax", op("MatMul", queries, keys)), values)
+        joined = op("Reshape", op("Transpose", mixed, perm=[1, 0, 2]), [-1, self.width])
+        return self._apply(joined, [self._writing(projection)], "projection" in exact)[0]
 
     def _mlp(self, rows: str, layer: Layer, exact: Collection[Part]) -> str:
         op, contraction = self.graph.op, self._writing(layer.contraction)
-        expansion = self._reading(layer.mlp_norm, layer.expansion)
-        wide = self._linear(self.normalize(rows), expansion, "expansion" in exact)
+        (wide,) = self._read(rows, layer.mlp_norm, [layer.expansion], "expansion" in exact)
         if self.activation == SWIGLU:
             half = len(contraction.weight)
             gate, signal = (op("Slice", wide, [at], [at + half], [1]) for at in (0, half))
@@ -134,15 +132,18 @@ class Encoder:
             return self.graph.linear_8_bit_after_gelu(self.gelu(wide), self.tokens, contraction)
         return self.graph.linear(self.gelu(wide), contraction)
 
-    def _linear(self, rows: str, linear: Linear, exact: bool) -> str:
-        rounded = self.eight_bit and not exact
-        return (self.graph.linear_8_bit if rounded else self.graph.linear)(rows, linear)
+    def _read(self, rows: str, norm: Norm, maps: Iterable[Linear], exact: bool) -> list[str]:
+        """Normalize tokens and apply maps, which take in the gain, the shift and the rotation."""
+        # Tokens in the rotated basis have no mean, so dividing by their root mean square will do.
+        kind = "SimplifiedLayerNormalization" if self.eight_bit else "LayerNormalization"
+        normal = self.graph.op(kind, rows, np.ones_like(norm.gain), epsilon=self.epsilon)
+        folded = (linear.after(*norm) for linear in maps)
+        return self._apply(normal, [Linear(self.in_basis(w.T).T, b) for w, b in folded], exact)
 
-    def _reading(self, norm: Norm, linear: Linear) -> Linear:
-        """Fold into a map the gain and shift before it, and the way out of the basis."""
-        weight, bias = linear.after(*norm)
-        # Normalized tokens sum to zero, so a column's mean would only use up its range.
-        return Linear(self.in_basis((weight - weight.mean(axis=0)).T).T, bias)
+    def _apply(self, rows: str, maps: list[Linear], exact: bool) -> list[str]:
+        if self.eight_bit and not exact:
+            return self.graph.linear_8_bit(rows, *maps)
+        return [self.graph.linear(rows, linear) for linear in maps]
 
     def _writing(self, linear: Linear) -> Linear:
         return Linear(*map(self.in_basis, linear))

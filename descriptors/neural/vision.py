@@ -1,7 +1,9 @@
 """Vision transformers on ONNX Runtime: converting one, and giving it pictures."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,10 @@ from .graph import CONVERSION, MODEL_FILE, Graph, Linear
 from .model_files import ModelFiles
 from .runtime import Session, accelerators
 from .transformer import Encoder
+
+log = logging.getLogger("lookalike")
+
+_LEAST_COSINE = 0.99
 
 
 class Patches(NamedTuple):
@@ -69,7 +75,8 @@ class Patches(NamedTuple):
 class VisionNetwork:
     """A converted model. It runs in float32 on a GPU, and in 8 bits on a CPU unless `float32`.
 
-    `write(folder, eight_bit)` converts it, if the cache does not have it yet.
+    `write(folder, eight_bit)` converts it, if the cache does not have it yet. A model whose 8 bits
+    are not `proven` has them compared with float32 first, and does without if they differ.
     """
 
     def __init__(
@@ -77,20 +84,44 @@ class VisionNetwork:
         files: ModelFiles,
         patches: Patches,
         write: Callable[[Path, bool], None],
+        *,
         float32: bool,
+        proven: bool,
     ) -> None:
-        def converted(eight_bit: bool) -> Path:
-            key = CONVERSION, files.revision, patches.side
-            name = "pictures-8-bit" if eight_bit else "pictures-float32"
-            return cached(name, key, lambda folder: write(folder, eight_bit)) / MODEL_FILE
-
-        self._patches = patches
+        self._patches, self._write = patches, write
+        self._key = CONVERSION, files.revision, patches.side
         providers = accelerators()
-        session = Session(converted(False), providers) if providers or float32 else None
+        session = self._open(False, providers) if providers or float32 else None
         if session is None or (session.on_cpu and not float32):
-            session = Session(converted(True))
+            session = self._open(True)
+            if not (proven or self._least_cosine(session) >= _LEAST_COSINE):
+                log.info(f"{files.source} runs in float32, since 8 bits change its vectors.")
+                session = self._open(False)
         self._session = session
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         """Return a unit vector for each of one or more pictures."""
         return self._session.embed(pictures, self._patches.cut)
+
+    def _open(self, eight_bit: bool, providers: Sequence[str] = ()) -> Session:
+        name = "pictures-8-bit" if eight_bit else "pictures-float32"
+        folder = cached(name, self._key, lambda folder: self._write(folder, eight_bit))
+        return Session(folder / MODEL_FILE, providers)
+
+    def _least_cosine(self, rounded: Session) -> float:
+        def compare(folder: Path) -> None:
+            pictures, cut = _trial_pictures(), self._patches.cut
+            with TemporaryDirectory(dir=folder) as scratch:
+                self._write(Path(scratch), False)
+                exact = Session(Path(scratch, MODEL_FILE), mapped=True).embed(pictures, cut)
+            cosines = (exact * rounded.embed(pictures, cut)).sum(axis=1)
+            (folder / "cosine").write_text(str(cosines.min()))
+
+        return float((cached("agreement", self._key, compare) / "cosine").read_text())
+
+
+def _trial_pictures() -> list[Pixels]:
+    """White, and random colours from one plain field to fine grain."""
+    random = np.random.default_rng(0)
+    colours = [random.integers(256, size=(side, side, 3), dtype=np.uint8) for side in (1, 4, 32)]
+    return [Pixels(np.full((1, 1, 3), 255, np.uint8)), *map(Pixels, colours)]

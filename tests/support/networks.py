@@ -5,6 +5,7 @@ import string
 import zlib
 
 import numpy as np
+import pytest
 from safetensors.numpy import save_file
 
 WIDTH, HIDDEN, LAYERS, HEADS = 32, 128, 2, 2
@@ -13,6 +14,14 @@ TEXT_LENGTH = 16
 
 _TOWER = {"hidden_size": WIDTH, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS}
 _WORDS = ["a", "red", "bus", "at", "night", "sky", "moss", "brick", "photo", "of", "the", "sss"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def conversion_cache(tmp_path_factory):
+    """Keep converted models out of the developer's cache. Importing the fixture is enough."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOOKALIKE_CACHE_DIR", str(tmp_path_factory.mktemp("converted")))
+        yield
 
 
 def tiny_meaning(folder, seed=0):
