@@ -219,6 +219,13 @@ class Store(ABC):
         and every write fails once another writer has taken over.
         """
 
+    def purge(self, collection: str) -> None:
+        """Leave in a collection's files no bytes of what was overwritten or deleted.
+
+        The caller holds the lease. A server's files are beyond a client's reach.
+        """
+        return
+
     def replicate(self, collection: str, replicas: int) -> int:
         """Give a collection at least this many replicas, one per node. Return how many it has."""
         return 1

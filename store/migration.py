@@ -23,7 +23,15 @@ from ..descriptors.weights import default_weights
 from .base import Payload, Store
 from .catalog import FORMAT, Catalog, catalog_name, last_run_name, record_collections
 from .collection import Collection, state_name
-from .documents import erase_arrays, read_arrays, read_document, write_arrays, write_document
+from .documents import (
+    CATALOG,
+    erase_arrays,
+    erase_document,
+    read_arrays,
+    read_document,
+    write_arrays,
+    write_document,
+)
 from .filters import payload_schemas
 from .records import Listing, Record, hash_vectors, image_of
 from .sources import EXAMPLES, Source
@@ -68,8 +76,18 @@ def migrate(store: Store, name: str) -> Catalog:
     catalog.counts[live.records] = store.count(live.records)
 
     erase_arrays(store, f"{name}/shards")
-    if last_run := read_document(store, last_run_name(name)):
+    last_run = read_document(store, last_run_name(name))
+    if _without_secrets([document, last_run]) != [document, last_run]:
+        write_document(store, _had_secrets(name), True)
+        write_document(store, catalog_name(name), _without_secrets(document))
+    if last_run:
         write_document(store, last_run_name(name), {"moved": 0} | _without_secrets(last_run))
+    if read_document(store, _had_secrets(name)):
+        # The engine's log and payload files keep the bytes of what has been overwritten.
+        for collection in (*live.of_descriptors, CATALOG):
+            with suppress(DamagedStoreError):
+                store.purge(collection)
+        erase_document(store, _had_secrets(name))
     catalog.save(store)
     return catalog
 
@@ -172,10 +190,17 @@ def _erase_secrets(store: Store, catalog: Catalog, points: dict[str, Payload]) -
     for key, payload in points.items():
         if (cleaned := upgraded_payload(payload)) != payload:
             changes[key] = {name: each for name, each in cleaned.items() if each != payload[name]}
+    if changes:
+        write_document(store, _had_secrets(catalog.name), True)
     # The first collection comes last, so that a migration that starts again finds what is left.
     for collection in reversed(catalog.live.of_descriptors) if changes else ():
         present = store.fetch(collection, list(changes)).keys
         store.update_payloads(collection, {key: changes[key] for key in present})
+
+
+def _had_secrets(name: str) -> str:
+    """Name the document that tells a resumed migration that files may still hold old secrets."""
+    return f"{name}/had-secrets"
 
 
 def _without_secrets(value: Any) -> Any:

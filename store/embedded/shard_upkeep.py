@@ -47,7 +47,7 @@ class Needs:
     optimize: bool = False
     """Whether the engine is to rewrite segments and build graphs."""
     rewrite: bool = False
-    """Whether the points, which are too few for a graph, are to be copied to a new shard."""
+    """Whether the points are to be copied to a new shard, which has no graph."""
     kept_share: float = 1
     """How much of the shard's space is in use."""
 
@@ -79,11 +79,11 @@ def graphs_are_sound(shard: OpenShard) -> bool:
     return shard.occupancy.dead_share <= base.MOST_DEAD_NODES
 
 
-def maintain(shards: Shards, name: str) -> None:
-    """Do the work that a shard is due."""
+def maintain(shards: Shards, name: str, rewrite: bool = False) -> None:
+    """Do the work that a shard is due, or with `rewrite`, copy its points to new files."""
 
     def attempt() -> bool:
-        needs = shards.read(name, needs_of)
+        needs = Needs({}, rewrite=True) if rewrite else shards.read(name, needs_of)
         return not needs or build(shards, name, needs)
 
     if attempt():

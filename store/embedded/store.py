@@ -202,6 +202,10 @@ class EmbeddedStore(Store):
     def build_graph(self, collection: str) -> None:
         shard_upkeep.maintain(self._shards, collection)
 
+    def purge(self, collection: str) -> None:
+        shard_upkeep.maintain(self._shards, collection, rewrite=True)
+        self.build_graph(collection)
+
     def lease(self, name: str) -> AbstractContextManager[Callable[[], None]]:
         return self._shards.lease(name)
 

@@ -15,7 +15,7 @@ from lookalike.pipeline import check_index
 from lookalike.pipeline.execution import extraction
 from lookalike.store import open_store
 from lookalike.store.base import Layout
-from lookalike.store.documents import CATALOG, read_document
+from lookalike.store.documents import CATALOG, read_document, write_document
 from support.forks import Fork
 from support.indexes import Place, counts
 from support.pictures import picture
@@ -52,6 +52,24 @@ def assert_answers_as_before(store):
 def test_an_embedded_store_opens_whole_without_its_images(old):
     assert_answers_as_before(old.store)
     assert (old.info()["format"], old.info()["images"]) == (2, 16)
+    assert not check_index(old.store).faults
+
+
+def test_no_byte_of_a_signed_urls_secret_is_left_in_the_files(old):
+    def files_with(secret):
+        files = (path for path in Path(old.store).rglob("*") if path.is_file())
+        return [path for path in files if secret in path.read_bytes()]
+
+    signed = "https://pictures.example/a.jpg?X-Amz-Signature=0p3ns3sam3"
+    with open_store(old.store) as store, store.lease("images"):
+        for info in read_document(store, "images/catalog")["live"]["collections"].values():
+            (key,) = store.page(info["name"], None, 1)[0].keys
+            store.update_payloads(info["name"], {key: {"uri": signed}})
+        write_document(store, "images/last-run", {"failures": [{"uri": signed}]})
+    assert len(files_with(b"0p3ns3sam3")) > 2
+    assert "https://pictures.example/a.jpg" in {entry.uri for entry in old.entries().values()}
+    assert not files_with(b"0p3ns3sam3")
+    assert old.count() == 16
     assert not check_index(old.store).faults
 
 
