@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core.arrays import Floats
-from ..core.entries import Value
+from ..core.entries import FieldKind, Value
 from ..core.errors import DamagedStoreError, LookalikeError, UsageError
 from ..core.files import content_hash
 from ..core.remote import any_filesystem
@@ -93,16 +94,10 @@ def export_file(uri: str) -> str:
 def _schema(index: Index) -> "pa.Schema":
     import pyarrow as pa
 
-    types = {
-        ("integer",): pa.int64(),
-        ("number",): pa.float64(),
-        ("integer", "number"): pa.float64(),
-        ("boolean",): pa.bool_(),
-    }
     lists = _keys_with_lists(index)
     metadata = []
     for key, kinds in index.catalog.fields.items():
-        type_ = types.get(tuple(kinds), pa.string())
+        type_ = metadata_type(kinds)
         metadata.append((key, pa.list_(type_) if key in lists else type_))
     collections = [index.collection(spec) for spec in index.descriptors]
     catalog = replace(index.catalog, pending=None, retired={}, store="")
@@ -133,13 +128,28 @@ def _keys_with_lists(index: Index) -> set[str]:
     return keys
 
 
-def _fitted(value: Value, type_: "pa.DataType") -> Any:
+def metadata_type(kinds: Sequence[FieldKind]) -> "pa.DataType":
+    """The type of a column that can hold a metadata key's values, or their elements."""
+    import pyarrow as pa
+
+    types = {
+        ("integer",): pa.int64(),
+        ("number",): pa.float64(),
+        ("integer", "number"): pa.float64(),
+        ("boolean",): pa.bool_(),
+    }
+    return types.get(tuple(kinds), pa.string())
+
+
+def fitted(value: Value, type_: "pa.DataType") -> Any:
     """Fit a value to its column, since sources may disagree on the kind of a key."""
     import pyarrow as pa
 
     if isinstance(type_, pa.ListType):
         elements = value if isinstance(value, list) else [value]
-        return [_fitted(each, type_.value_type) for each in elements]
+        return [fitted(each, type_.value_type) for each in elements]
+    if isinstance(type_, pa.TimestampType):
+        return datetime.fromisoformat(str(value))
     return str(value) if type_ == pa.string() else value
 
 
@@ -164,7 +174,7 @@ def _tables(index: Index, schema: "pa.Schema") -> Iterator["pa.Table"]:
         columns["picture"] = list(map(partial(_picture, index), keys, payloads, records))
         columns["metadata"] = [
             {
-                key: _fitted(value, types[key])
+                key: fitted(value, types[key])
                 for key, value in entry.metadata.items()
                 if key in types
             }

@@ -24,7 +24,7 @@ PATH_NAMES = (
 )
 _LABEL_NAMES = ("label", "labels", "class", "classname", "category", "finelabel", "target")
 _ID_NAMES = ("id", "imageid")
-_VERSION_NAMES = ("version", "etag")
+VERSION_NAMES = ("version", "etag")
 _IMG2DATASET_COLUMNS = {"key", "status", "error_message", "url"}
 
 
@@ -157,7 +157,7 @@ def find_layout(
     else:
         names = [*map(plain_name, more_label_names), *_LABEL_NAMES]
         label = usual(names, scalars) or usual(names, label_lists)
-    version = scalar(source.stamp_column, _VERSION_NAMES)
+    version = scalar(source.stamp_column, VERSION_NAMES)
     roles = (image, None if label in label_lists else label, id_, version, *vectors.values())
     others: dict[str, ColumnKind] = {
         name: kind for name, kind in kinds.items() if name not in roles

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, BinaryIO, cast
@@ -18,6 +19,17 @@ _DELIMITERS = ",;\t|"
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
 _TITLE_ROWS = 30
 """How far down the header may be."""
+_FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
+"""The start of a text that a spreadsheet would run, after any apostrophes that prevent it."""
+
+
+def escaped(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run. Reading a list takes it off.
+
+    >>> escaped("=1+1"), escaped("-1"), escaped("'90s")
+    ("'=1+1", '-1', "'90s")
+    """
+    return f"'{text}" if _FORMULA.match(text.lstrip()) else text
 
 
 def text_list(file: BinaryIO, uri_column: str | None) -> Table:
@@ -112,6 +124,7 @@ def _lines(
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
+            cells = [c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in cells]
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1

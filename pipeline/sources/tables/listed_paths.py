@@ -13,7 +13,7 @@ from ....core.deadlines import ahead, read_deadline
 from ....core.errors import MissingFileError, ReadError, UsageError
 from ....core.files import file_stamp, local_stamp, stamped_size
 from ....core.remote import is_web, remote_stamp
-from ....core.uris import canonical_uri, local_path, local_uri
+from ....core.uris import canonical_uri, container_of, local_path, local_uri
 from ..found import UNKNOWN_STAMP
 from ..remote_walk import remote_listings
 from ..rows import Failure, Row
@@ -75,6 +75,8 @@ class Locator:
         if not text or "\0" in text:
             return Failure("", "the row's path is not valid" if text else "the row has no path")
         path = local_path(text)
+        if (container := container_of(text)) and not os.path.lexists(text):
+            return self._find_within(container, text[len(container) :], base, base_is_local)
         if path is None:
             try:
                 return canonical_uri(text)
@@ -91,6 +93,17 @@ class Locator:
                 if not isinstance(again := self._find_local(base, other), Failure):
                     return again
         return found
+
+    def _find_within(self, container: str, place: str, base: str, base_is_local: bool) -> Located:
+        """Locate a row of a shard or a member of an archive, which changes when that file does."""
+        found = self._find(container, base, base_is_local)
+        if isinstance(found, str):
+            [found] = [(found, _WEB_STAMP)] if is_web(found) else self._look_up([found])
+        if isinstance(found, Failure):
+            return found
+        uri, stamp = found
+        # The prefix keeps the container's size from being taken for the image's.
+        return uri + place, stamp if stamp == UNKNOWN_STAMP else f"in:{stamp}"
 
     def _find_local(self, base: str, path: str) -> Located:
         folder, slash, name = path.rpartition(os.sep)
