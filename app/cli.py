@@ -13,6 +13,7 @@ import typer
 
 from ..core.errors import LookalikeError, UsageError
 from .commands import (
+    auditing,
     classifying,
     demo,
     duplicates,
@@ -42,6 +43,7 @@ for command in (
     searching.search,
     searching.match,
     duplicates.duplicates,
+    auditing.audit,
     serve.serve,
     evaluating.evaluate,
     classifying.classify,

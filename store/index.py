@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ..core.entries import Entry, Region
@@ -102,12 +103,17 @@ class Index:
         for name in self.catalog.live.names:
             self._counted(name, self.store.last_count)
 
+    @cached_property
+    def reads_images(self) -> bool:
+        """Whether any descriptor is computed from pixels."""
+        return not all(parse_descriptor(spec).column for spec in self.descriptors)
+
     @property
     def unmeasured(self) -> str | None:
         """Why some images lack their size, format and measures, and what to do. None if none do."""
         if self.catalog.measured:
             return None
-        if all(parse_descriptor(spec).column for spec in self.descriptors):
+        if not self.reads_images:
             return (
                 "The index holds only precomputed vectors, so no picture has been read. If its "
                 "table names images, run `lookalike reindex --descriptors default`."
