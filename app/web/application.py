@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from ...core import errors
 from ...search.pages import TEMPLATES
 from ...store import DEFAULT_NAME, StoreAddress
-from . import api
+from . import api, audit_api
 from .guard import STATIC, Guard, problem
 from .reference import reference_page
 from .schemas import Status
@@ -67,7 +67,9 @@ def create_app(
         },
     )
     app.state.service = service
+    app.state.audits = audit_api.Results()
     app.include_router(api.router)
+    app.include_router(audit_api.router)
     app.include_router(router)
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text.
     app.mount("/static", StaticFiles(directory=STATIC))

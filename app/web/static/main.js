@@ -2,9 +2,11 @@
 
 import { current, followLinks, QUERIES } from "./address.js";
 import { get, pause } from "./api.js";
+import { auditView } from "./audit.js";
 import { browseView } from "./browse.js";
 import { count, failure, fill, h, loading, state } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
+import { mapView } from "./map.js";
 import { searchView } from "./search.js";
 import { acceptPictures } from "./uploads.js";
 import { wordsBox } from "./words.js";
@@ -18,11 +20,14 @@ let index = null;
 /** Recent views, the oldest first, kept so that Back returns to each as it was left. */
 const views = new Map();
 const KEPT_VIEWS = 20;
+/** The pages in the bar, each under the parameter that opens it. */
+const PAGES = { duplicates: duplicatesView, audit: auditView, map: mapView, browse: browseView };
 
 function route(parameters) {
   const query = QUERIES.find((name) => parameters.get(name));
   if (query) return [searchView, `${query} ${parameters.get(query)}`];
-  return parameters.has("duplicates") ? [duplicatesView, "duplicates"] : [browseView, "browse"];
+  const page = Object.keys(PAGES).find((name) => parameters.has(name)) ?? "browse";
+  return [PAGES[page], page];
 }
 
 function show() {
@@ -41,8 +46,7 @@ function show() {
   // The control that led here may be gone, and the keyboard's place on the page with it.
   const focused = document.querySelector(":focus:not(:disabled)");
   if (arriving || !focused?.checkVisibility()) main.focus({ preventScroll: true });
-  element("to-browse").ariaCurrent = kind === browseView ? "page" : null;
-  element("to-duplicates").ariaCurrent = kind === duplicatesView ? "page" : null;
+  for (const page in PAGES) element(`to-${page}`).ariaCurrent = page === subject ? "page" : null;
 }
 
 function refresh() {
@@ -84,7 +88,7 @@ addEventListener("popstate", () => {
   fill(notice);
   show();
 });
-element("skip").addEventListener("click", () => main.querySelector(".card a")?.focus());
+element("skip").addEventListener("click", () => main.querySelector(":is(.card, .finding, .mosaic) a")?.focus());
 
 fill(main, loading("Opening the index"));
 await check();
