@@ -28,7 +28,8 @@ class SiftWords(VisualWords):
     square-rooted (Arandjelović and Zisserman, 2012). The vector is the share of patches nearest to
     each of `words` k-means centres (Sivic and Zisserman, 2003). `points=dense` takes upright
     patches of 16 and 32 pixels on a grid; `points=detected` takes OpenCV's 1,000 strongest
-    keypoints, each at its own scale and angle. `color=true` adds each patch's mean colour.
+    keypoints, each at its own scale and angle. `color=true` adds each patch's mean colour. Each
+    word's count is raised to `power` before the shares are taken.
 
     Choose it for kinds of object, where form matters more than colour. Detected points cost far
     more, and suit the same object turned or rescaled.

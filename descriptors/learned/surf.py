@@ -34,11 +34,16 @@ def integral(grey: Bytes) -> Array:
     return cv2.integral(grey, sdepth=cv2.CV_32S)
 
 
-def detect(sums: Array, limit: int = 1000, threshold: float = THRESHOLD) -> Floats:
-    """Return up to `limit` blobs, strongest first, each with its dominant direction."""
+def detect(
+    sums: Array, limit: int = 1000, threshold: float = THRESHOLD, upright: bool = False
+) -> Floats:
+    """Return up to `limit` blobs, strongest first, each at its dominant angle unless `upright`."""
     found = np.concatenate([_octave_peaks(sums, octave, threshold) for octave in range(_OCTAVES)])
     points = found[np.argsort(-found[:, 3], kind="stable")[:limit]]
-    _orient(sums, points)
+    if upright:
+        points[:, 3] = 0
+    else:
+        _orient(sums, points)
     return points
 
 

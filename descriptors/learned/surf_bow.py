@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Bytes, Floats
+from ...core.errors import UsageError, require_range
 from . import surf
 from .visual_words import Patches, VisualWords, grid
 
@@ -23,15 +24,29 @@ class SurfWords(VisualWords):
     Ess, Tuytelaars and Van Gool, 2008). The vector is the share of patches nearest to each of
     `words` k-means centres. `points=detected` takes the 1,000 strongest blobs of the fast-Hessian
     detector, each at its own scale and angle, as Sharma and Siddiqui (2014) do; `points=dense`
-    takes upright patches on a grid. `color=true` adds each patch's mean colour.
+    takes upright patches on a grid. A blob's Hessian must have a determinant above `threshold`, for
+    grey from 0 to 1, and `upright=true` leaves its angle at 0. `color=true` adds each patch's mean
+    colour. Each word's count is raised to `power` before the shares are taken.
 
     Choose it to reproduce work that uses SURF. SURF may still be under patent; `sift-bow` does the
     same job, and SIFT's patent has expired.
     """
 
+    threshold: float = surf.THRESHOLD
+    upright: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("The threshold of surf-bow", self.threshold, 0, 1)
+        if self.points == "dense" and self.threshold != surf.THRESHOLD:
+            raise UsageError("The threshold of surf-bow is the detector's. Add points=detected.")
+
     def patches(self, grey: Bytes) -> Patches:
         sums = surf.integral(grey)
-        points = dense_points(*grey.shape) if self.points == "dense" else surf.detect(sums)
+        if self.points == "dense":
+            points = dense_points(*grey.shape)
+        else:
+            points = surf.detect(sums, threshold=float(self.threshold), upright=self.upright)
         return points[:, :3] * _TO_PLACE, surf.describe_points(sums, points, _FAINT)
 
 

@@ -36,11 +36,13 @@ class VisualWords(FittedDescriptor):
     points: Points = "dense"
     color: bool = False
     words: int = 512
+    power: float = 1.0
 
     def __post_init__(self) -> None:
         if self.points not in get_args(Points):
             raise unknown("kind of points", self.points, get_args(Points))
         require_range("The number of words", self.words, 2, 4096)
+        require_range("The power of the counts", self.power, 0, 1)
 
     @property
     def size(self) -> int:
@@ -72,8 +74,13 @@ class VisualWords(FittedDescriptor):
         return {"codebook": kmeans(vectors, self.words, rounds=12 if self.words <= 1024 else 5)}
 
     def describe(self, pixels: Pixels) -> Floats:
-        nearest = nearest_words(self.features(pixels), self.state["codebook"])
-        return shares(np.bincount(nearest, minlength=self.words))
+        return self.histogram(nearest_words(self.features(pixels), self.state["codebook"]))
+
+    def histogram(self, nearest: Array) -> Floats:
+        """Return the vector of a picture, given the nearest word to each of its patches."""
+        counts = np.bincount(nearest, minlength=self.words)
+        # A word that does not occur stays at 0 even for the power 0, which records presence alone.
+        return shares(np.where(counts, counts ** float(self.power), 0))
 
 
 def grid(rows: float, columns: float, limit: int, finest: float) -> tuple[Array, Array]:

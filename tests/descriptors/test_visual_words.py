@@ -42,6 +42,39 @@ def test_the_vector_counts_each_patch_for_its_nearest_word(spec):
     assert method.describe(pictures[0]) == pytest.approx(expected, abs=0.005)
 
 
+@pytest.mark.parametrize(
+    ("power", "expected"), [(1, [0.9, 0, 0.1]), (0.5, [0.75, 0, 0.25]), (0, [0.5, 0, 0.5])]
+)
+def test_counts_are_raised_to_the_power_before_they_become_shares(power, expected):
+    nearest = np.array([0] * 9 + [2])
+    assert SiftWords(words=3, power=power).histogram(nearest) == pytest.approx(expected)
+
+
+def test_a_lower_threshold_adds_a_faint_blob_to_a_clear_one():
+    y, x = np.indices((80, 160))
+    clear, faint = (np.exp(-((x - centre) ** 2 + (y - 40) ** 2) / 32) for centre in (40, 120))
+    image = (200 * clear + 15 * faint).round().astype(np.uint8)
+
+    def blobs(options):
+        places, _ = parse_descriptor(f"surf-bow:points=detected{options}").patches(image)
+        return [bool(np.any(np.hypot(*(places[:, :2] - (x, 40)).T) < 1)) for x in (40, 120)]
+
+    assert (blobs(""), blobs(":threshold=1e-5")) == ([True, False], [True, True])
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_only_oriented_points_are_the_same_after_a_quarter_turn(upright):
+    method = parse_descriptor(f"surf-bow:points=detected:upright={upright}")
+    image = cloudy_scene(0, 129)
+    before, after = (method.features(Pixels(each)) for each in (image, np.rot90(image)))
+    assert (np.median(cdist(before, after).min(axis=1)) < 0.15) == (not upright)
+
+
+def test_a_threshold_without_a_detector_is_refused():
+    with pytest.raises(UsageError, match="Add points=detected"):
+        parse_descriptor("surf-bow:threshold=1e-5")
+
+
 @pytest.mark.parametrize("name", ["sift-bow", "surf-bow"])
 def test_dense_words_tell_the_directions_of_stripes_apart(name):
     labels = np.repeat([0, 1], 6)
