@@ -4,6 +4,7 @@ from typing import get_args
 import mahotas
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 from scipy.spatial.distance import cdist
 from scipy.special import eval_legendre, hyp2f1
 
@@ -11,10 +12,16 @@ from lookalike.core.errors import UsageError
 from lookalike.descriptors import describe
 from lookalike.descriptors.shape import polynomials
 from lookalike.descriptors.shape.frame import find_frame
-from lookalike.descriptors.shape.invariants import MAX_ORDER, Family, moment_square
-from lookalike.descriptors.shape.moment_lbp import momentgram
+from lookalike.descriptors.shape.invariants import (
+    MAX_ORDER,
+    Family,
+    invariant_square,
+    moment_square,
+    rebuilt_picture,
+)
+from lookalike.descriptors.shape.moment_lbp import MomentLBP
 from lookalike.descriptors.shape.moments import Moments
-from lookalike.descriptors.texture.lbp import lbp_codes
+from lookalike.descriptors.texture.lbp import lbp_codes, lbp_histogram
 from support.shapes import blobby_object, moved
 
 FAMILIES = get_args(Family)
@@ -184,11 +191,64 @@ def test_moment_lbp_recognises_moved_objects(family):
         assert cdist(queries, gallery, "cityblock").argmin(axis=1).tolist() == list(range(8))
 
 
-def test_moment_lbp_counts_the_codes_of_the_momentgram():
+@pytest.mark.parametrize("family", ["legendre", "zernike"])
+def test_moment_lbp_is_by_default_the_lbp_of_the_square_of_invariants(family):
     image = blobby_object(8)
-    codes = lbp_codes(momentgram(image, "legendre", 11))
-    expected = np.bincount(codes.ravel(), minlength=256) / 100
-    assert describe(image, "moment-lbp:family=legendre:order=11") == pytest.approx(expected)
+    expected = lbp_histogram(invariant_square(image, family, 31))
+    assert np.array_equal(describe(image, f"moment-lbp:family={family}"), expected)
+
+
+@pytest.mark.parametrize("weights", ["equal", "magnitude", "contrast", "order"])
+def test_each_code_is_counted_in_its_cell_with_its_weight(weights):
+    image = blobby_object(8)
+    square = invariant_square(image, "legendre", 10) * np.sqrt(1 + np.indices((11, 11)).sum(axis=0))
+    expected = np.zeros((3, 3, 256))
+    for n, m in np.ndindex(9, 9):
+        window = square[n : n + 3, m : m + 3]
+        expected[n // 3, m // 3, lbp_codes(window).item()] += {
+            "equal": 1,
+            "magnitude": abs(window[1, 1]),
+            "contrast": abs(window - window[1, 1]).sum(),
+            "order": 1 / (n + m + 2),
+        }[weights]
+    spec = f"moment-lbp:family=legendre:order=10:cells=3:weights={weights}:emphasis=0.5"
+    assert describe(image, spec) == pytest.approx(expected.ravel() / expected.sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "geometric"])
+def test_the_rebuilt_picture_shows_the_object_in_its_own_frame(family):
+    image = moved(blobby_object(4, 120), 50)[0]
+    frame, centres = find_frame(image), np.linspace(-63 / 64, 63 / 64, 64)
+    z = frame.centre + frame.axis * (centres[:, None] + 1j * centres)
+    expected = map_coordinates(frame_coordinates(image)[1], [z.imag, z.real], order=1)
+    rebuilt = rebuilt_picture(moment_square(image, family, 31), family)
+    assert np.linalg.norm(rebuilt - expected) < 0.13 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("family", ["zernike", "tchebichef"])
+def test_only_absolute_invariants_make_a_rebuilt_momentgram_ignore_a_mirror(family):
+    image = blobby_object(9)
+
+    def change(absolute):
+        spec = f"moment-lbp:family={family}:momentgram=rebuilt:cells=3:weights=contrast"
+        spec += f":absolute={absolute}"
+        return np.abs(describe(image, spec) - describe(image[::-1].copy(), spec)).sum()
+
+    assert change(True) < 0.02 < 0.3 < change(False)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"order": 5, "cells": 5}, "room for cells=4"),
+        ({"momentgram": "rebuilt", "weights": "order"}, "momentgram=square"),
+        ({"momentgram": "rebuild"}, "Did you mean 'rebuilt'"),
+        ({"weights": "contrasts"}, "Did you mean 'contrast'"),
+    ],
+)
+def test_options_of_moment_lbp_that_cannot_work_are_refused(options, advice):
+    with pytest.raises(UsageError, match=advice):
+        MomentLBP(**options)
 
 
 def test_an_unknown_family_is_refused():
