@@ -71,7 +71,7 @@ def _run(trial: Trial) -> Findings:
     cut = f"Each class's one image is cut into tiles of {tile} pixels. " if tile else ""
     method = f"{cut}Three levels of db4 give 10 bands, each with its mean |c| and deviation."
     protocol = {"Method": method, **scores.protocol.describe()}
-    return Findings(protocol, table, claims, [chart], score_sections(scores))
+    return Findings(protocol, table, claims, [chart], lambda: score_sections(scores))
 
 
 PAPER = Paper(

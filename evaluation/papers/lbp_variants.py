@@ -49,10 +49,10 @@ def _run(trial: Trial) -> Findings:
     curves = product([("precision", _UNITS), ("precision", _TENS), ("recall", _TENS)], _DISTANCES)
     charts = [_curve(rows, *curve, distance, n) for n, (curve, distance) in enumerate(curves, 5)]
     claims += _claims(rows, ours)
-    details = [Section("The paper's curves", charts), *score_sections(ranked)]
+    section = Section("The paper's curves", charts)
     protocol = searched.protocol.describe()
     protocol["Ranking"] += " That is for Table 1; all else is from a scan of every image."
-    return Findings(protocol, table, claims, [], details)
+    return Findings(protocol, table, claims, [], lambda: [section, *score_sections(ranked)])
 
 
 def _claims(rows: Mapping[str, Score], ours: Mapping[str, float]) -> list[Claim]:

@@ -4,7 +4,9 @@ import io
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import get_args
 
 import numpy as np
@@ -51,22 +53,15 @@ Pictures = Mapping[Entry, Bytes]
 
 
 def _run(trial: Trial) -> Findings:
-    known, unknown = _split(trial.images)
     labels = sorted(trial.class_sizes, key=natural_order)
-    plain, queries = _read(known), _read(unknown)
+    plain, queries = gallery_and_queries(trial.images)
     if not queries:
         raise LookalikeError(f"No class in {trial.data} has a second image to use as a query.")
     truth = np.array([labels.index(str(image.label)) for image in queries])
     gallery = _write_shard(trial.scratch / "gallery.parquet", plain, "plain")
     with trial.indexed(_SPECS, gallery) as searcher:
         found = _recognise(searcher, queries, labels, trial.progress)
-        accuracy = {m: {s: float(np.mean(found[m, s] == truth)) for s in _SPECS} for m in MOVES}
-        moved = accuracy["all three"]
-        best = [max(specs, key=lambda spec: moved[spec]) for specs in (_PROPOSED, _MOMENTS)]
-        query_set = _write_shard(trial.scratch / "moved.parquet", queries, "all three")
-        retrieval = evaluate(
-            searcher, [*best, *_RIVALS], query_set=query_set, progress=trial.progress
-        )
+    accuracy = {m: {s: float(np.mean(found[m, s] == truth)) for s in _SPECS} for m in MOVES}
 
     table = Table(
         "results",
@@ -91,13 +86,34 @@ def _run(trial: Trial) -> Findings:
         "Moves": f"Seeded: any angle, a scale from {SCALES[0]} to {SCALES[1]}, and a shift of up "
         f"to {SHIFT} pixels on each axis.",
     }
-    confusions = (_confusion(spec, labels, truth, found["all three", spec]) for spec in best)
-    text = "The best family of each kind, on queries with all three moves."
-    details = [Section("Predictions", [*confusions], text)] if len(labels) <= _MOST_CLASSES else []
-    facts = retrieval.protocol.describe() | {"Queries": "The same, with all three moves."}
-    text = "The sections from here on score the best families and the rivals as a search."
-    details += [Section("Retrieval", [Facts(facts)], text), *score_sections(retrieval)]
+
+    def details() -> list[Section]:
+        best = [
+            max(specs, key=accuracy["all three"].__getitem__) for specs in (_PROPOSED, _MOMENTS)
+        ]
+        sections = _retrieval_sections(trial, [*best, *_RIVALS], plain, queries)
+        if len(labels) > _MOST_CLASSES:
+            return sections
+        confusions = [_confusion(spec, labels, truth, found["all three", spec]) for spec in best]
+        text = "The best family of each kind, on queries with all three moves."
+        return [Section("Predictions", confusions, text), *sections]
+
     return Findings(protocol, table, _claims(accuracy), [chart], details)
+
+
+def _retrieval_sections(
+    trial: Trial, specs: list[str], gallery: Pictures, queries: Pictures
+) -> list[Section]:
+    """Score the moved queries as a search, in a store that lasts until its thumbnails are made."""
+    with TemporaryDirectory(prefix="lookalike-") as folder:
+        trial = replace(trial, scratch=Path(folder))
+        source = _write_shard(trial.scratch / "gallery.parquet", gallery, "plain")
+        query_set = _write_shard(trial.scratch / "moved.parquet", queries, "all three")
+        with trial.indexed(specs, source) as searcher:
+            scores = evaluate(searcher, specs, query_set=query_set, progress=trial.progress)
+        facts = scores.protocol.describe() | {"Queries": "The same, with all three moves."}
+        text = "The sections from here on score the best families and the rivals as a search."
+        return [Section("Retrieval", [Facts(facts)], text), *score_sections(scores)]
 
 
 def _recognise(
@@ -108,7 +124,7 @@ def _recognise(
     with Progress(progress) as bar:
         bar.stage("Recognising", len(MOVES) * len(_SPECS) * len(queries))
         for move in MOVES:
-            pictures = _moved(queries, move)
+            pictures = moved(queries, move)
             for spec in _SPECS:
                 predictions = classify(searcher, pictures, descriptor=spec, classifier="knn")
                 found[move, spec] = np.array([labels.index(each.label) for each in predictions])
@@ -123,7 +139,8 @@ def _confusion(spec: str, labels: list[str], truth: Array, predicted: Array) -> 
     return confusion_chart(name, spec, labels, counts, "Predicted class", "True class")
 
 
-def _split(images: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+def gallery_and_queries(images: Iterable[Entry]) -> tuple[Pictures, Pictures]:
+    """Divide each class at random, the same way each time, and read the pictures."""
     classes = defaultdict(list)
     for image in images:
         classes[image.label].append(image)
@@ -134,7 +151,7 @@ def _split(images: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
         known += members[:count]
         others += members[count:]
     random.shuffle(others)
-    return known, others[:_QUERIES]
+    return _read(known), _read(others[:_QUERIES])
 
 
 def _read(images: Iterable[Entry]) -> Pictures:
@@ -147,7 +164,8 @@ def _read(images: Iterable[Entry]) -> Pictures:
     return pictures
 
 
-def _moved(pictures: Pictures, move: str) -> list[Bytes]:
+def moved(pictures: Pictures, move: str) -> list[Bytes]:
+    """Place each picture on the black background, with a seeded move of one kind in `MOVES`."""
     return [placed(grey, MOVES[move], seed) for seed, grey in enumerate(pictures.values())]
 
 
@@ -159,7 +177,7 @@ def _write_shard(path: Path, pictures: Pictures, move: str) -> Path:
 
     columns = {name: [getattr(image, name) for image in pictures] for name in ("id", "label")}
     path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns | {"image": list(map(encoded, _moved(pictures, move)))}), path)
+    pq.write_table(pa.table(columns | {"image": list(map(encoded, moved(pictures, move)))}), path)
     return path
 
 

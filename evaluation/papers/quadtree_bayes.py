@@ -60,17 +60,17 @@ def _run(trial: Trial) -> Findings:
         "labels. The paper leaves its classes unstated; here Bayes predicts a block's kind of edge."
     )
     protocol = {"Method": method, **scores.protocol.describe()}
-    return Findings(protocol, table, claims, [chart], score_sections(scores))
+    return Findings(protocol, table, claims, [chart], lambda: score_sections(scores))
 
 
 def _leads(proposed: Score, rival: Score, tests: list[Comparison]) -> Claim:
     pair = {proposed.name, rival.name}
     p = next(test.p_value for test in tests if {test.better.name, test.worse.name} == pair)
-    doubt = "" if p < _SIGNIFICANT else f", which could be chance (p = {p:.2f})"
+    caveat = "" if p < _SIGNIFICANT else f", which could be chance (p = {p:.2f})"
     return Claim(
         f"It beats {_METHODS[rival.descriptor]}",
-        proposed.map > rival.map and not doubt,
-        f"mAP {proposed.map:.3f} against {rival.map:.3f}{doubt}",
+        proposed.map > rival.map and not caveat,
+        f"mAP {proposed.map:.3f} against {rival.map:.3f}{caveat}",
     )
 
 

@@ -1,4 +1,4 @@
-"""The way in: `reproduce`."""
+"""`reproduce`, which runs a paper's study, and the results that it returns."""
 
 import os
 from collections.abc import Iterable
@@ -92,10 +92,11 @@ class Reproduction:
             own = [
                 Section("Results", [findings.table, *findings.charts, result.claims]),
                 Section("Protocol", [Facts(result.protocol)]),
-                *findings.details,
+                *findings.details(),
             ]
-            several = len(self.results) > 1
-            sections += [_marked(each, result.title, number) for each in own] if several else own
+            if len(self.results) > 1:
+                own = [_for_collection(each, result.title, number) for each in own]
+            sections += own
         summaries = " ".join(result.summary for result in self.results)
         return write_page(folder, self.title, f"{self.authors}. {summaries}", sections)
 
@@ -149,8 +150,8 @@ def _run(paper: Paper, trial: "Trial") -> Result:
     return Result(trial.data, data_set and data_set.name, about, paper.run(trial))
 
 
-def _marked(section: "Section", title: str, number: int) -> "Section":
-    """Tell one collection's section, and its files, from another's."""
+def _for_collection(section: "Section", title: str, number: int) -> "Section":
+    """Put a collection's title in a section's heading, and its number in the names of the files."""
     from ..figures import Chart
 
     parts = [

@@ -39,8 +39,9 @@ class Findings:
     claims: Sequence[Claim]
     charts: "Sequence[Chart]"
     """Those that stand beside the table."""
-    details: "Sequence[Section]"
-    """The rest of the report."""
+    details: "Callable[[], Sequence[Section]]"
+    """Makes the rest of the report, thumbnails included. It is called only to write a report, by
+    which time the trial's temporary folder is gone."""
 
 
 @dataclass(frozen=True)

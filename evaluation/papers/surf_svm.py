@@ -58,11 +58,14 @@ def _run(trial: Trial) -> Findings:
     series = {n: [*(run.per_class[c] for c in shown), run.accuracy] for n, run in runs.items()}
     chart = bar_chart("accuracy", "Accuracy", [*shown, _ALL], series, "Accuracy")
     text = "The sections from here on score the same histograms as a search, with no classifier."
-    details = [_confusion(runs)] if shown else []
-    details += [
-        Section("Retrieval", [Facts(retrieval.protocol.describe())], text),
-        *score_sections(retrieval),
-    ]
+
+    def details() -> list[Section]:
+        return [
+            *([_confusion(runs)] if shown else []),
+            Section("Retrieval", [Facts(retrieval.protocol.describe())], text),
+            *score_sections(retrieval),
+        ]
+
     own_set = bool(trial.data_set)
     return Findings(protocol, _table(runs, own_set), _claims(runs, own_set), [chart], details)
 

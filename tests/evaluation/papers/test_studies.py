@@ -11,6 +11,7 @@ from lookalike.evaluation import reproduce
 from lookalike.evaluation.papers import lbp_variants, surf_svm
 from lookalike.evaluation.papers.data_sets import DataSet
 from lookalike.evaluation.papers.table import PAPERS
+from lookalike.search import thumbnails
 from support.command import run
 from support.pictures import labelled_folder, save_picture
 from support.shapes import blobby_object
@@ -62,6 +63,16 @@ def test_every_study_runs_on_a_users_own_images(paper, few, tmp_path, monkeypatc
     assert "<b>moss" not in page
     with open(tmp_path / "report" / "results.csv", encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == len(result["figures"])
+
+
+@pytest.mark.parametrize("paper", ["distance-measures", "moment-lbp"])
+def test_thumbnails_are_made_only_for_a_report(paper, few, monkeypatch):
+    made = []
+    monkeypatch.setattr(thumbnails, "thumbnail", lambda *arguments: made.append(arguments) or b"")
+    reproduction = reproduce(paper, few)
+    assert not made
+    reproduction.results[0].findings.details()
+    assert made
 
 
 def test_a_miss_of_the_papers_figures_is_printed(few, monkeypatch):
