@@ -17,7 +17,9 @@ from ..store.gallery import Vectors
 
 MAX_SVM_CLASSES = 1000
 
-_PENALTY = 10.0
+PENALTY = 10.0
+"""The SVM's C."""
+
 # Added to every variance of standardised features. Without it, a bin that is always empty in one
 # class vetoes that class.
 _VARIANCE_FLOOR = 0.1
@@ -75,22 +77,33 @@ def require_classifier(name: str) -> None:
 
 
 def _svm(training: Training) -> Predict:
-    """One against one, with the kernel exp(−d / the mean d between training images)."""
-    from sklearn.svm import SVC
-
     if (count := len(np.unique(training.classes))) > MAX_SVM_CLASSES:
         raise UsageError(
             f"The SVM trains one model for each pair of classes, and takes at most "
             f"{MAX_SVM_CLASSES:,} classes, not {count:,}. Choose knn."
         )
     distances = training.examples.distances[np.ix_(training.rows, training.rows)]
+    predict = train_svm(distances, training.classes)
+    return lambda unseen: predict(training.distances_from(unseen))
+
+
+def train_svm(
+    distances: Floats, classes: Array, penalty: float = PENALTY
+) -> Callable[[Floats], Array]:
+    """Train one against one, with the kernel exp(−d / the mean d between training images).
+
+    The result predicts classes from an (unseen, training) matrix of distances. Both matrices are
+    overwritten by their kernels, which halves the memory needed.
+    """
+    from sklearn.svm import SVC
+
     width = np.float32(distances.mean(dtype=np.float64) or 1)
 
     def kernel(distances: Floats) -> Floats:
         return np.exp(np.divide(distances, -width, out=distances), out=distances)
 
-    model = SVC(C=_PENALTY, kernel="precomputed").fit(kernel(distances), training.classes)
-    return lambda unseen: model.predict(kernel(training.distances_from(unseen)))
+    model = SVC(C=penalty, kernel="precomputed").fit(kernel(distances), classes)
+    return lambda unseen: model.predict(kernel(unseen))
 
 
 def _bayes(training: Training) -> Predict:
