@@ -76,6 +76,16 @@ def close_to(statement: str, ours: Mapping[str, float], theirs: Mapping[str, flo
     return Claim(statement, close == len(gaps), evidence)
 
 
+def reaches(statement: str, ours: Mapping[str, float], theirs: Mapping[str, float]) -> Claim:
+    """Check that each of `theirs` is equalled or exceeded.
+
+    >>> reaches("The totals", {"a": 0.5, "b": 0.75}, {"a": 0.6, "b": 0.7}).evidence
+    'a 0.500 against 0.600; b 0.750 against 0.700'
+    """
+    pairs = (f"{name} {ours[name]:.3f} against {figure:.3f}" for name, figure in theirs.items())
+    return Claim(statement, all(ours[name] >= theirs[name] for name in theirs), "; ".join(pairs))
+
+
 def beats(
     statement: str, scores: Mapping[str, float], winners: Sequence[str], losers: Sequence[str]
 ) -> Claim:

@@ -1,7 +1,6 @@
 """A bag of SURF words for kinds of object, with and without an SVM."""
 
 from collections.abc import Mapping
-from itertools import product
 
 from ..classification import CrossValidation, cross_validate
 from ..figures import bar_chart, confusion_chart
@@ -10,13 +9,16 @@ from ..retrieval import evaluate
 from ..score_report import score_sections
 from ..tables import Table
 from .data_sets import ETH_80
-from .study import Claim, Findings, Paper, beats, close_to, in_every_case
+from .study import Claim, Findings, Paper, beats, in_every_case, reaches
 from .trial import Trial
 
-_POINTS = ("detected", "dense")
+_THRESHOLD = 4e-6
+_WORDS = 2048
+# The commonest choice of the training folds of ETH-80, in `python -m benchmarks papers.surf_svm`.
+_SPEC = f"surf-bow:points=detected:words={_WORDS}:threshold={_THRESHOLD}"
 _CLASSIFIERS = {"knn": "1-NN", "svm": "SVM"}
 _ALL = "total"
-# Without the SVM, and with it.
+# The paper's accuracy for each class, without the SVM and with it.
 _TABLE_1 = {
     "apple": (0.7268, 0.7340),
     "car": (0.8024, 0.8235),
@@ -32,23 +34,24 @@ _MOST_CLASSES_CHARTED = 40
 
 
 def _run(trial: Trial) -> Findings:
-    # With a folder for each object there are several to a class.
+    # Two or more folders to a class are taken to hold one object each, as in ETH-80.
     folders = {(image.label, image.metadata.get("folder")) for image in trial.images}
     group_by = "folder" if len(folders) >= 2 * len(trial.class_sizes) else None
-    specs = {points: f"surf-bow:points={points}" for points in _POINTS}
-    with trial.indexed(specs.values()) as searcher:
+    splits = {"": group_by, "random split ": None} if group_by else {"": None}
+    with trial.indexed([_SPEC]) as searcher:
         runs = {
-            f"{points} {_CLASSIFIERS[classifier]}": cross_validate(
-                searcher, descriptor=specs[points], classifier=classifier, group_by=group_by
-            )
-            for points, classifier in product(_POINTS, _CLASSIFIERS)
+            prefix + name: cross_validate(searcher, classifier=classifier, group_by=key)
+            for prefix, key in splits.items()
+            for classifier, name in _CLASSIFIERS.items()
         }
         retrieval = evaluate(searcher, group_by=group_by, progress=trial.progress)
     first = next(iter(runs.values()))
-    apart = "Each object's folder stays within one fold."
+    apart = "Each object's folder stays within one fold, except in the random split of the views."
     protocol = {
-        "Method": "A histogram of 512 SURF words, whose codebook is fitted once, without labels. "
-        "The nearest neighbour and the SVM's kernel use chi-square.",
+        "Method": f"A histogram of {_WORDS:,} SURF words, at oriented points that are detected with "
+        f"a threshold of {_THRESHOLD}. The codebook is fitted once, without labels. The nearest "
+        "neighbour and the SVM's kernel use chi-square.",
+        "Options": f"{_SPEC}, as chosen within the training folds of ETH-80.",
         "Folds": f"{first.folds}, over {first.images:,} images. "
         + (apart if group_by else "With no folder for each object, its views can be in several."),
     }
@@ -87,22 +90,24 @@ def _table(runs: Mapping[str, CrossValidation], own_set: bool) -> Table:
         "Accuracy (the paper's Table 1)",
         ["class", "paper no SVM", "paper SVM", *runs],
         rows,
-        "The paper uses detected points, and does not say what it classifies with in place of the "
-        "SVM. Dense points are an addition.",
+        "The paper does not say what it classifies with in place of the SVM, or how it splits the "
+        "images. A random split tests on other views of the objects that were learned.",
         shaded=True,
     )
 
 
 def _claims(runs: Mapping[str, CrossValidation], own_set: bool) -> list[Claim]:
     totals = {name: run.accuracy for name, run in runs.items()}
-    without, with_svm = names = "detected 1-NN", "detected SVM"
+    without, with_svm = names = tuple(_CLASSIFIERS.values())
     claims = [beats("The SVM raises the accuracy", totals, [with_svm], [without])]
     if not own_set:
         return claims
     before, after = (runs[name].per_class for name in names)
     as_printed = {c: (after[c] > before[c]) == (c.lower() != "dog") for c in before}
     return [
-        close_to("The totals of Table 1", totals, dict(zip(names, _TOTALS, strict=True))),
+        reaches(
+            "The totals of Table 1 are reached", totals, dict(zip(names, _TOTALS, strict=True))
+        ),
         *claims,
         in_every_case("It helps every class but the dog", as_printed, "classes"),
     ]

@@ -14,7 +14,7 @@ from lookalike.evaluation.papers.table import PAPERS
 from lookalike.search import thumbnails
 from support.command import run
 from support.pictures import labelled_folder, save_picture
-from support.shapes import blobby_object
+from support.shapes import blobby_object, cloudy_scene
 
 SMALL = (24, 32)
 
@@ -97,13 +97,16 @@ def test_objects_stay_within_a_fold(tmp_path, monkeypatch):
     for number in range(8):
         for view in range(2):
             path = tmp_path / "toys" / ["cow", "dog"][number % 2] / str(number) / f"{view}.png"
-            save_picture(path, (number, view), ["coral", "moss"][number % 2], SMALL)
-    adopt(monkeypatch, surf_svm, DataSet("toys", "Toys", "synthetic", 2, 8, SMALL))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(cloudy_scene(number, 65)[view:, view:][:64, :64]).save(path)
+    adopt(monkeypatch, surf_svm, DataSet("toys", "Toys", "synthetic", 2, 8, (64, 64)))
     (result,) = reproduce("surf-svm", tmp_path / "toys").to_json()["results"]
     assert result["protocol"]["Folds"].startswith("8, over 16 images. Each object's folder")
     cow, _, total = result["figures"]
-    assert (cow["paper SVM"], total["paper SVM"], total["dense SVM"]) == (0.761, 0.7741, 1)
-    assert "The totals of Table 1" in holds(result)
+    assert (cow["paper SVM"], total["paper SVM"]) == (0.761, 0.7741)
+    # An object's two views are alike, and its class is arbitrary: only a leak can tell it.
+    assert total["1-NN"] < 0.75 < total["random split 1-NN"]
+    assert not holds(result)["The totals of Table 1 are reached"]
 
 
 def test_moments_know_moved_objects_in_each_of_two_sets(tmp_path):
