@@ -33,11 +33,11 @@ class Examples:
 
     @cached_property
     def distances(self) -> Floats:
-        """Between every two of them."""
+        """The matrix of distances between every two examples."""
         return self.scorer.among(self.vectors)
 
     def select(self, rows: Array) -> Vectors:
-        """Return the vectors of some of them."""
+        """Return the vectors of the examples in these rows."""
         return [matrix[rows] for matrix in self.vectors]
 
 
@@ -48,7 +48,7 @@ class Training:
     examples: Examples
     rows: Array
     classes: Array
-    """One number for each of `rows`."""
+    """The class number of each of `rows`."""
     neighbors: int
 
     def distances_from(self, unseen: Vectors) -> Floats:
@@ -65,7 +65,8 @@ def train(classifier: str, training: Training) -> Predict:
     if len(classes) == 1:
         return lambda unseen: classes.repeat(len(unseen[0]))
     with warnings.catch_warnings():
-        # Many small classes, such as one for each product, are not a regression by mistake.
+        # scikit-learn takes many small classes for a regression target given by mistake. Here they
+        # are usual, as with one class for each product.
         warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
         return CLASSIFIERS[classifier](training)
 
@@ -107,7 +108,7 @@ def train_svm(
 
 
 def _bayes(training: Training) -> Predict:
-    """Gaussian, on standardised features. Those that are never negative are first rooted."""
+    """Gaussian naive Bayes on standardised features, taking square roots of non-negative ones."""
     from sklearn.naive_bayes import GaussianNB
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler

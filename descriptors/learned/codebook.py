@@ -6,10 +6,10 @@ from ...core.arrays import Array, Floats
 from ...core.compiled import kernel, summing_kernel
 
 # Scores are computed this many at a time, so that they are still in the cache when compared.
-_SCORES = 1 << 17
+_SCORES_PER_BLOCK = 1 << 17
 _TOLERANCE = 0.001
 _LBG_ROUNDS = 100
-_LBG_NUDGE = 0.01
+_LBG_PERTURBATION = 0.01
 
 
 def nearest_words(vectors: Floats, codebook: Floats) -> Array:
@@ -19,12 +19,12 @@ def nearest_words(vectors: Floats, codebook: Floats) -> Array:
     array([1, 0], dtype=int32)
     """
     # The least ‖v − w‖² is the greatest v·w − ½‖w‖², which is one matrix product.
-    halves = np.einsum("ij,ij->i", codebook, codebook) / np.float32(2)
+    half_norms = np.einsum("ij,ij->i", codebook, codebook) / np.float32(2)
     nearest = np.zeros(len(vectors), np.int32)
-    step = max(256, _SCORES // len(codebook))
+    step = max(256, _SCORES_PER_BLOCK // len(codebook))
     for start in range(0, len(vectors), step):
         scores = codebook @ vectors[start : start + step].T
-        _best_rows(scores, halves, nearest[start : start + step])
+        _argmax_rows(scores, half_norms, nearest[start : start + step])
     return nearest
 
 
@@ -40,7 +40,7 @@ def kmeans(vectors: Floats, words: int, rounds: int = 12) -> Floats:
     vectors = np.ascontiguousarray(vectors, np.float32)
     whole_rows = vectors.view(np.dtype((np.void, vectors[0].nbytes))).ravel()
     distinct = np.unique(whole_rows, return_index=True)[1]
-    return _refined(vectors, vectors[sample_rows(distinct, words)], rounds)[0]
+    return _lloyd(vectors, vectors[sample_rows(distinct, words)], rounds)[0]
 
 
 def lbg(vectors: Floats, words: int) -> Floats:
@@ -51,19 +51,19 @@ def lbg(vectors: Floats, words: int) -> Floats:
     words as are still wanted, those with the largest error first.
     """
     vectors = np.ascontiguousarray(vectors, np.float32)
-    nudge = _LBG_NUDGE * vectors.std(axis=0)
-    codebook, errors = _refined(vectors, vectors.mean(axis=0, keepdims=True), 1)
+    delta = _LBG_PERTURBATION * vectors.std(axis=0)
+    codebook, errors = _lloyd(vectors, vectors.mean(axis=0, keepdims=True), 1)
     while (size := len(codebook)) < words:
         worst = np.argsort(-errors, kind="stable")[: words - size]
-        halves = codebook[worst] - nudge
-        codebook[worst] += nudge
-        codebook, errors = _refined(vectors, np.vstack([codebook, halves]), _LBG_ROUNDS)
+        split_off = codebook[worst] - delta
+        codebook[worst] += delta
+        codebook, errors = _lloyd(vectors, np.vstack([codebook, split_off]), _LBG_ROUNDS)
         if len(codebook) <= size:
             break
     return codebook
 
 
-def _refined(vectors: Floats, codebook: Floats, rounds: int) -> tuple[Floats, Array]:
+def _lloyd(vectors: Floats, codebook: Floats, rounds: int) -> tuple[Floats, Array]:
     """Run Lloyd's algorithm. Return the words that are in use, and the squared error of each."""
     previous = np.inf
     while True:
@@ -75,19 +75,21 @@ def _refined(vectors: Floats, codebook: Floats, rounds: int) -> tuple[Floats, Ar
         if not rounds or not total or (previous - total < _TOLERANCE * total and not len(unused)):
             return codebook[counts > 0], np.bincount(nearest, errors, len(counts))[counts > 0]
         if len(unused):
-            # Moved to the vectors that are served worst. Equal vectors have equal errors.
+            # Unused words move to the vectors with the largest errors. Taking each error once keeps
+            # two words from landing on copies of one vector.
             worst = np.unique(errors, return_index=True)[1][::-1][: len(unused)]
             codebook[unused[: len(worst)]] = vectors[worst]
         previous = total
 
 
 @kernel
-def _best_rows(scores: Floats, handicaps: Floats, best_rows: Array) -> None:
+def _argmax_rows(scores: Floats, penalties: Floats, best_rows: Array) -> None:
+    """Fill in, for each column, the row whose score less that row's penalty is greatest."""
     best = np.full(scores.shape[1], -np.inf, np.float32)
     for row in range(len(scores)):
-        line, handicap = scores[row], handicaps[row]
+        line, penalty = scores[row], penalties[row]
         for i in range(len(best)):
-            score = line[i] - handicap
+            score = line[i] - penalty
             better = score > best[i]
             best_rows[i] = max(best_rows[i], np.int32(row * better))
             best[i] = score if better else best[i]

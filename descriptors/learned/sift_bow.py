@@ -16,7 +16,7 @@ _CELL = 4
 _DENSE_POINTS = (800, 500)
 """About how many patches are taken from the picture, then from each halving of it."""
 # The length, before scaling, of a patch whose gradients are little more than noise.
-_FAINT = np.float32(40)
+_NOISE_LENGTH = np.float32(40)
 _CLIP = np.float32(0.2)
 
 
@@ -86,7 +86,7 @@ def _patches(cells: Floats, tops: Array, lefts: Array) -> Patches:
             vector[j] = min(vector[j], _CLIP * length)
             total += vector[j]
         # Faint patches fade towards zero, so that noise is not blown up into structure.
-        scale = min(length / _FAINT, np.float32(1)) ** 2 / total
+        scale = min(length / _NOISE_LENGTH, np.float32(1)) ** 2 / total
         for j in range(len(vector)):
             vector[j] = np.sqrt(vector[j] * scale)
     return corners, vectors

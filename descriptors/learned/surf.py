@@ -4,8 +4,8 @@ SURF may still be under patent, which an independent implementation does not avo
 descriptors that exist to reproduce published methods use it.
 
 A point is a row of x, y, scale and angle. Pixel centres are at whole coordinates, and the angle is
-in radians, clockwise from the right. Every box sum is cut to 32 bits, so that it is right even
-where the integral of a large picture has wrapped round.
+in radians, clockwise from the right. Every box sum is truncated to 32 bits, so that it is right
+even where the integral image of a large picture has overflowed.
 """
 
 import cv2
@@ -20,6 +20,7 @@ THRESHOLD = 4e-4
 
 _OCTAVES = 4
 _SECTORS = 72
+# The offsets, in units of a point's scale, at which its orientation is sampled.
 _DISC = np.mgrid[-6:7, -6:7][::-1].reshape(2, -1)
 _DISC = np.ascontiguousarray(_DISC[:, (_DISC**2).sum(axis=0) <= 36], np.float32)
 _DISC_WEIGHTS = np.exp(-(_DISC**2).sum(axis=0) / np.float32(2 * 2.5**2))
@@ -30,7 +31,7 @@ _SQUARE_WEIGHTS = np.exp(-(_SQUARE**2).sum(axis=0) / np.float32(2 * 3.3**2))
 
 
 def integral(grey: Bytes) -> Array:
-    """Return the (rows + 1, columns + 1) int32 sums that the other functions take."""
+    """Return the (rows + 1, columns + 1) int32 integral image that the other functions take."""
     return cv2.integral(grey, sdepth=cv2.CV_32S)
 
 
@@ -55,11 +56,11 @@ def upright_points(xs: Array, ys: Array, scale: float) -> Floats:
 
 
 @summing_kernel
-def describe_points(sums: Array, points: Floats, faint: float) -> Floats:
+def describe_points(sums: Array, points: Floats, min_contrast: float) -> Floats:
     """Return Σdu, Σdv, Σ|du|, Σ|dv| for each of 4×4 cells round each point, at unit length.
 
-    Where the grey level changes by less than about `faint` from one sample to the next, the vector
-    fades towards zero instead.
+    Where the grey level changes by less than about `min_contrast` from one sample to the next, the
+    vector fades towards zero instead.
     """
     vectors = np.empty((len(points), 64), np.float32)
     dx, dy, places = np.empty(400, np.float32), np.empty(400, np.float32), np.empty(400, np.int64)
@@ -77,8 +78,8 @@ def describe_points(sums: Array, points: Floats, faint: float) -> Floats:
             vector[4 * cell], vector[4 * cell + 1] = u, v
             vector[4 * cell + 2], vector[4 * cell + 3] = size_u, size_v
             squares += u * u + v * v + size_u * size_u + size_v * size_v
-        # A ramp of one level a sample gives a length of about 70·half².
-        scale = np.float32(1 / max(np.sqrt(squares), 70 * faint * half * half))
+        # A gradient of one grey level per sample gives a vector of length about 70·half².
+        scale = np.float32(1 / max(np.sqrt(squares), 70 * min_contrast * half * half))
         for j in range(64):
             vector[j] *= scale
     return vectors
@@ -97,7 +98,7 @@ def _haar(
     dx: Floats,
     dy: Floats,
 ) -> None:
-    """Fill in the weighted responses round a point. A box that leaves the picture gives none."""
+    """Fill in the weighted Haar responses round a point. A box that leaves the picture gives 0."""
     height, width = sums.shape
     x, y, along, across = point[0], point[1], point[2] * cos, point[2] * sin
     for i in range(len(places)):
@@ -164,7 +165,7 @@ def _octave_peaks(sums: Array, octave: int, threshold: float) -> Floats:
                 column = first + i
                 cube = responses[layer - 1 : layer + 2, row - 1 : row + 2, column - 1 : column + 2]
                 if _is_peak(cube):
-                    ds, dy, dx = _summit(cube)
+                    ds, dy, dx = _peak_offset(cube)
                     if abs(ds) <= 1 and abs(dy) <= 1 and abs(dx) <= 1:
                         scale = 0.4 * (2 * step * (layer + 1 + ds) + 1)
                         peaks.append(((column + dx) * step, (row + dy) * step, scale, value))
@@ -181,7 +182,8 @@ def _determinants(sums: Array, lobe: int, step: int, responses: Floats) -> None:
     reach, inner = 3 * lobe // 2, lobe // 2
     if min(height, width) <= 3 * lobe:
         return
-    # Each filter is separable. Down the rows and then along them, both loops vectorise.
+    # Each box filter is separable, so it is applied vertically and then horizontally, in loops that
+    # vectorise.
     xx, yy, xy = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
     line = np.empty(width - 3 * lobe, np.float32)
     unit = np.float32(1 / (255 * 9 * lobe * lobe) ** 2)
@@ -219,7 +221,7 @@ def _is_peak(cube: Floats) -> bool:
 
 
 @kernel
-def _summit(c: Floats) -> tuple[float, float, float]:
+def _peak_offset(c: Floats) -> tuple[float, float, float]:
     """Return the offset to the top of the quadratic through a 3×3×3 cube; not finite if none."""
     twice = 2.0 * c[1, 1, 1]
     s, y, x = c[0, 1, 1] - c[2, 1, 1], c[1, 0, 1] - c[1, 2, 1], c[1, 1, 0] - c[1, 1, 2]

@@ -11,9 +11,10 @@ from .visual_words import Patches, VisualWords, grid
 
 _DENSE_POINTS = {2.0: 700, 4.0: 500}
 """About how many patches are taken at each scale."""
-_FAINT = 0.5
-# From x, y and scale to x, y and half-width.
-_TO_PLACE = np.array([1, 1, 6], np.float32)
+_MIN_CONTRAST = 0.5
+"""In grey levels per sample. A fainter patch is mostly noise, and its descriptor fades to zero."""
+# Multiplying by this turns a point's x, y and scale into its patch's x, y and half-width.
+_POINT_TO_PATCH = np.array([1, 1, 6], np.float32)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SurfWords(VisualWords):
             points = dense_points(*grey.shape)
         else:
             points = surf.detect(sums, threshold=float(self.threshold), upright=self.upright)
-        return points[:, :3] * _TO_PLACE, surf.describe_points(sums, points, _FAINT)
+        return points[:, :3] * _POINT_TO_PATCH, surf.describe_points(sums, points, _MIN_CONTRAST)
 
 
 def dense_points(rows: int, columns: int) -> Floats:

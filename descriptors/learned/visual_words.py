@@ -21,10 +21,11 @@ Points = Literal["detected", "dense"]
 Patches = tuple[Floats, Floats]
 """Each patch's x, y and half-width in pixels, and its descriptor, of at most unit length."""
 
-_GATHERED = 200
+_PATCHES_PER_IMAGE = 200
+"""How many of each sampled image's patches the codebook is fitted on."""
 # Brightness, red against green, and yellow against blue. The weights make a clear change of hue
 # count about as much as a change of structure.
-_OPPONENTS = np.array([[1, 1, 1], [4, -4, 0], [2, 2, -4]], np.float32).T / np.float32(3 * 255)
+_OPPONENT_COLORS = np.array([[1, 1, 1], [4, -4, 0], [2, 2, -4]], np.float32).T / np.float32(3 * 255)
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,14 @@ class VisualWords(FittedDescriptor):
             vectors = np.zeros((1, vectors.shape[1]), np.float32)
         if self.color:
             colors = _mean_colors(cv2.integral(pixels.rgb), places)
-            return np.hstack([vectors, colors @ _OPPONENTS], dtype=np.float32)
+            return np.hstack([vectors, colors @ _OPPONENT_COLORS], dtype=np.float32)
         return vectors
 
     def gather(self, pixels: Pixels) -> Array:
-        return sample_rows(self.features(pixels), _GATHERED).astype(np.float16)
+        return sample_rows(self.features(pixels), _PATCHES_PER_IMAGE).astype(np.float16)
 
     def fit(self, gathered: Sequence[Array]) -> State:
-        vectors = sample_rows(np.concatenate(gathered), _GATHERED * self.sample_size)
+        vectors = sample_rows(np.concatenate(gathered), _PATCHES_PER_IMAGE * self.sample_size)
         # A larger codebook has fewer vectors to each word, and settles in fewer rounds.
         return {"codebook": kmeans(vectors, self.words, rounds=12 if self.words <= 1024 else 5)}
 
@@ -83,12 +84,12 @@ class VisualWords(FittedDescriptor):
         return shares(np.where(counts, counts ** float(self.power), 0))
 
 
-def grid(rows: float, columns: float, limit: int, finest: float) -> tuple[Array, Array]:
+def grid(rows: float, columns: float, limit: int, min_step: float) -> tuple[Array, Array]:
     """Return the y and the x of a centred grid of about `limit` points over 0…rows, 0…columns.
 
-    The points are no closer than `finest`. The limit bounds the cost of a picture of any size.
+    The points are no closer than `min_step`. The limit bounds the cost of a picture of any size.
     """
-    step = max(finest, (rows * columns / limit) ** 0.5, max(rows, columns) / limit)
+    step = max(min_step, (rows * columns / limit) ** 0.5, max(rows, columns) / limit)
     ys, xs = (np.arange(side % step / 2, side + 1e-6, step) for side in (rows, columns))
     return ys, xs
 
@@ -104,7 +105,7 @@ def _mean_colors(sums: Array, places: Floats) -> Floats:
         left, right = max(x - reach, 0), min(x + reach + 1, columns)
         top, bottom = max(y - reach, 0), min(y + reach + 1, rows)
         for c in range(3):
-            # The integral of a large picture wraps round, and so must this difference.
+            # The integral image of a large picture overflows. Truncating to 32 bits undoes that.
             total = np.int32(
                 sums[bottom, right, c]
                 - sums[bottom, left, c]

@@ -15,7 +15,7 @@ import numpy as np
 from ...core.arrays import Bytes, Floats
 from ...core.compiled import kernel
 
-# Enough black round a picture that no blur reaches its edge.
+# This many black pixels are added round a picture, so that no blur reaches its edge.
 _MARGIN = 4
 
 
@@ -39,7 +39,7 @@ def find_frame(grey: Bytes) -> Frame | None:
         a**3 * m["mu30"] + 3 * a * a * b * m["mu21"] + 3 * a * b * b * m["mu12"] + b**3 * m["mu03"]
         for a, b in ((cos, sin), (-sin, cos))
     ]
-    # A pixel is a square, whose own spread is 1/6.
+    # A pixel is a unit square, whose variance of 1/12 on each axis adds 1/6 to that of the centres.
     radius = 2 * math.sqrt(max(m["mu20"] + m["mu02"], 0) / mass + 1 / 6)
     axis = complex(cos, sin) * math.copysign(radius, max(skews, key=abs))
     return Frame(complex(m["m10"], m["m01"]) / mass, axis, mass)
@@ -55,7 +55,8 @@ def sample_density(grey: Bytes, nodes: Floats, spacing: float) -> Floats:
     if frame is None:
         return np.zeros(nodes.shape[1], np.float32)
     image, centre, axis = grey, frame.centre, frame.axis
-    # In squared pixels of `image`, the blur that is still wanted. Interpolation supplies 1/6.
+    # This is the variance of the blur still to be applied, in squared pixels of `image`. Bilinear
+    # interpolation will itself blur by a variance of 1/6.
     variance = (spacing * abs(axis) / 2) ** 2 - 1 / 6
     while True:
         image = cv2.copyMakeBorder(image, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)

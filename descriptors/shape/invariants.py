@@ -84,8 +84,8 @@ def _basis(family: Family, order: int) -> _Basis:
 
 def _cartesian(points: Array, kernels: Array, at_pixels: Array) -> _Basis:
     """`kernels` are weighted for integration over `points`; `at_pixels` are their plain values."""
-    kernels, at_pixels = _single(kernels), _single(at_pixels)
-    nodes = _single(np.array(np.meshgrid(points, points, indexing="ij")).reshape(2, -1))
+    kernels, at_pixels = _as_float32(kernels), _as_float32(at_pixels)
+    nodes = _as_float32(np.array(np.meshgrid(points, points, indexing="ij")).reshape(2, -1))
     return _Basis(
         nodes,
         lambda samples: kernels @ samples.reshape(len(points), -1) @ kernels.T,
@@ -109,12 +109,12 @@ def _circular(family: Callable[[int, int, Array], Array], order: int, side: int)
     points, weights = leggauss(side)
     radii, angles = (points + 1) / 2, np.arange(2 * side) * np.pi / side
     areas = radii * weights / 2 * np.pi / side
-    radial = _single(np.array([family(order, m, radii) * areas for m in range(order + 1)]))
+    radial = _as_float32(np.array([family(order, m, radii) * areas for m in range(order + 1)]))
     waves = np.exp(-1j * np.outer(angles, np.arange(order + 1))).astype(np.complex64)
     waves = waves.view(np.float32)
 
     def project(samples: Floats) -> Array:
-        # Real and imaginary parts go side by side through real products.
+        # Complex numbers are viewed as (real, imaginary) pairs, so that both products are real.
         rings = (samples.reshape(side, -1) @ waves).reshape(side, -1, 2)
         return (radial @ rings.swapaxes(0, 1)).view(np.complex64)[..., 0].T
 
@@ -122,7 +122,7 @@ def _circular(family: Callable[[int, int, Array], Array], order: int, side: int)
     # The tables for rebuilding are large, and most descriptors never ask for them.
     rebuilder = cache(partial(_disc_rebuilder, family, order, side))
     return _Basis(
-        _single(np.array([nodes.real, nodes.imag])), project, lambda square: rebuilder()(square)
+        _as_float32(np.array([nodes.real, nodes.imag])), project, lambda square: rebuilder()(square)
     )
 
 
@@ -133,7 +133,7 @@ def _disc_rebuilder(
     inside = np.abs(pixels) <= 1
     # Up to eight pixels share a radius, so the radial sums are taken once for each ring of them.
     radii, rings = np.unique(np.abs(pixels[inside]), return_inverse=True)
-    radial = _single(np.array([family(order, m, radii).T for m in range(order + 1)]))
+    radial = _as_float32(np.array([family(order, m, radii).T for m in range(order + 1)]))
     # The moment of repetition −m is the conjugate of that of m, which doubles the real part. The
     # waves are conjugated so that this real part is a dot product of (real, imaginary) pairs.
     repetitions = np.arange(order + 1)
@@ -155,8 +155,8 @@ def _centres(side: int) -> Array:
     return (2 * np.arange(side) + 1) / side - 1
 
 
-def _single(values: Array) -> Floats:
-    # Products of smaller numbers would be subnormal, which is many times slower.
+def _as_float32(values: Array) -> Floats:
+    # Values below 1e-18 become 0, because their products would be subnormal and many times slower.
     return np.ascontiguousarray(np.where(np.abs(values) < 1e-18, 0, values), np.float32)
 
 

@@ -37,7 +37,7 @@ def orientation_cells(image: Floats, cell: int, bins: int, signed: bool) -> Floa
     strips = np.zeros((2, bins, columns + 2 * cell), np.float32)
     magnitudes, positions = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     cells = np.empty((rows // cell, columns // cell, bins), np.float32)
-    # The tent over the pixels that lie between the centres of a cell's two neighbours.
+    # A cell's triangular weights cover the pixels between the centres of its two neighbours.
     tent = (1 - np.abs(np.arange(2 * cell) - cell // 2 - (cell - 1) / 2) / cell).astype(np.float32)
     for band in range(len(cells) + 1):
         above, below = strips[band % 2], strips[1 - band % 2]

@@ -22,7 +22,9 @@ def tchebichef(order: int, length: int) -> Array:
     """Return the orthonormal discrete Tchebichef polynomials on 0…length − 1."""
     n = np.arange(1, order + 1)
     steps = n / 2 * np.sqrt((length**2 - n**2) / (4 * n**2 - 1))
-    return _recur(np.full(length, length**-0.5), np.arange(length) - (length - 1) / 2, steps)
+    return _three_term_recurrence(
+        np.full(length, length**-0.5), np.arange(length) - (length - 1) / 2, steps
+    )
 
 
 def krawtchouk(order: int, length: int) -> Array:
@@ -30,7 +32,7 @@ def krawtchouk(order: int, length: int) -> Array:
     n = np.arange(1, order + 1)
     weights = np.array([math.comb(length - 1, x) / 2 ** (length - 1) for x in range(length)])
     offsets = (length - 1) / 2 - np.arange(length)
-    return _recur(np.sqrt(weights), offsets, np.sqrt(n * (length - n)) / 2)
+    return _three_term_recurrence(np.sqrt(weights), offsets, np.sqrt(n * (length - n)) / 2)
 
 
 def zernike(order: int, repetition: int, radii: Array) -> Array:
@@ -61,8 +63,11 @@ def _jacobi(degrees: Array, beta: int, points: Array) -> Array:
     return values * np.sqrt((degrees[:, None] + 1) / np.pi)
 
 
-def _recur(first: Array, offsets: Array, steps: Array) -> Array:
-    """β(n+1)·p(n+1) = offset·p(n) − β(n)·p(n−1). It is stable up to half as many rows as points."""
+def _three_term_recurrence(first: Array, offsets: Array, steps: Array) -> Array:
+    """Return the rows p(n) of β(n+1)·p(n+1) = offset·p(n) − β(n)·p(n−1), where β is `steps`.
+
+    The recurrence is stable for up to half as many rows as there are points.
+    """
     rows = [np.zeros_like(first), first]
     for before, step in zip([0, *steps], steps, strict=False):
         rows.append((offsets * rows[-1] - before * rows[-2]) / step)

@@ -11,7 +11,7 @@ from ...core.errors import ImageError, ReadError
 
 @dataclass(frozen=True)
 class DataSet:
-    """A set has no official checksum, so it is known by its shape."""
+    """A benchmark set. It has no official checksum, so it is recognised by its counts and sizes."""
 
     folder: str
     """Its usual name within a folder of several sets."""
@@ -20,10 +20,10 @@ class DataSet:
     classes: int
     per_class: int
     sides: tuple[int, int]
-    """The shorter first."""
+    """The sides of its images in pixels, the shorter first."""
 
     def matches(self, images: Sequence[Entry]) -> bool:
-        """Whether labelled images have its classes' sizes, and the first of them its sides."""
+        """Whether the images fill this set's classes exactly, and the first is of its size."""
         sizes = Counter(image.label for image in images).values()
         if len(sizes) != self.classes or set(sizes) != {self.per_class}:
             return False

@@ -9,7 +9,7 @@ from ..retrieval import evaluate
 from ..score_report import score_sections
 from ..tables import Table
 from .data_sets import BRODATZ, BRODATZ_TILES
-from .study import Findings, Paper, beats, beside, close_to
+from .study import Findings, Paper, beats, close_to, comparison_cells
 from .trial import Trial
 
 _TILE = 128
@@ -54,7 +54,7 @@ def _run(trial: Trial) -> Findings:
         title,
         ["distance", "reference", "ours", "difference"],
         [
-            [name, *beside(_REFERENCE.get(name), recall, trial.data_set)]
+            [name, *comparison_cells(_REFERENCE.get(name), recall, trial.data_set)]
             for name, recall in ours.items()
         ],
         "The paper gives no figures. The reference is a separate NumPy implementation, on Brodatz.",

@@ -11,7 +11,16 @@ from ..score_report import score_sections
 from ..scores import Score
 from ..tables import Table
 from .data_sets import WANG
-from .study import TOLERANCE, Claim, Findings, Paper, beats, beside, close_to, in_every_case
+from .study import (
+    TOLERANCE,
+    Claim,
+    Findings,
+    Paper,
+    beats,
+    close_to,
+    comparison_cells,
+    in_every_case,
+)
 from .trial import Trial
 
 _DESCRIPTORS = ("lbp", "lnip", "ltridp")
@@ -39,7 +48,11 @@ def _run(trial: Trial) -> Findings:
         "Mean of P@1 to P@10 (the paper's Table 1)",
         ["descriptor", "distance", "paper", "ours", "difference", "standard mAP"],
         [
-            [*name.split(" · "), *beside(paper, ours[name], trial.data_set), standard[name]]
+            [
+                *name.split(" · "),
+                *comparison_cells(paper, ours[name], trial.data_set),
+                standard[name],
+            ]
             for name, paper in _TABLE_1.items()
         ],
         "The paper calls this mean MAP, and writes LNP for LNIP and LTP for LTriDP. Standard mAP "

@@ -41,13 +41,13 @@ _MOMENTS = [f"moments:family={family}" for family in _FAMILIES]
 _RIVALS = {"lbp": "LBP", "hog": "HOG", "hog-lbp": "HOG-LBP", "lbp-hf": "LBP-HF"}
 _SPECS = [*_PROPOSED, *_MOMENTS, *_RIVALS]
 
-_KNOWN_PER_CLASS = 8
+_GALLERY_PER_CLASS = 8
 _QUERIES = 600
 _SMALL_LOSS = 0.05
 _MOST_CLASSES = 120
 
 Accuracy = Mapping[str, Mapping[str, float]]
-"""By move, then by descriptor."""
+"""The share of queries recognised, by move and then by descriptor."""
 
 Pictures = Mapping[Entry, Bytes]
 
@@ -80,7 +80,7 @@ def _run(trial: Trial) -> Findings:
     protocol = {
         "Images": f"Grey, at most {OBJECT_SIDE} pixels a side, on a black square of {SIDE}.",
         "Gallery": f"{len(plain):,} plain images: a seeded half of each class, or "
-        f"{_KNOWN_PER_CLASS} if that is fewer.",
+        f"{_GALLERY_PER_CLASS} if that is fewer.",
         "Queries": f"{len(queries):,} of the other images. Each takes the label of its nearest in "
         "the gallery, by the descriptor's own distance.",
         "Moves": f"Seeded: any angle, a scale from {SCALES[0]} to {SCALES[1]}, and a shift of up "
@@ -144,14 +144,14 @@ def gallery_and_queries(images: Iterable[Entry]) -> tuple[Pictures, Pictures]:
     classes = defaultdict(list)
     for image in images:
         classes[image.label].append(image)
-    random, known, others = np.random.default_rng(0), [], []
+    random, gallery, others = np.random.default_rng(0), [], []
     for members in classes.values():
         random.shuffle(members)
-        count = min(_KNOWN_PER_CLASS, (len(members) + 1) // 2)
-        known += members[:count]
+        count = min(_GALLERY_PER_CLASS, (len(members) + 1) // 2)
+        gallery += members[:count]
         others += members[count:]
     random.shuffle(others)
-    return _read(known), _read(others[:_QUERIES])
+    return _read(gallery), _read(others[:_QUERIES])
 
 
 def _read(images: Iterable[Entry]) -> Pictures:
@@ -184,8 +184,8 @@ def _write_shard(path: Path, pictures: Pictures, move: str) -> Path:
 def _claims(accuracy: Accuracy) -> list[Claim]:
     plain, moved = accuracy["plain"], accuracy["all three"]
     families = list(zip(_FAMILIES, _PROPOSED, _MOMENTS, strict=True))
-    steady = {family: plain[spec] - moved[spec] <= _SMALL_LOSS for family, spec, _ in families}
-    claims = [in_every_case(f"Moves cost moment-lbp at most {_SMALL_LOSS}", steady, "families")]
+    invariant = {family: plain[spec] - moved[spec] <= _SMALL_LOSS for family, spec, _ in families}
+    claims = [in_every_case(f"Moves cost moment-lbp at most {_SMALL_LOSS}", invariant, "families")]
     for state, scores in (("Plain", plain), ("Moved", moved)):
         ahead = {family: scores[spec] > scores[moments] for family, spec, moments in families}
         claims.append(in_every_case(f"{state}, it beats its own moments", ahead, "families"))

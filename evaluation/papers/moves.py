@@ -1,4 +1,4 @@
-"""Objects on a black ground, turned, scaled and shifted at random."""
+"""Objects on a black background, turned, scaled and shifted at random."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from ...core.arrays import Bytes
 
 OBJECT_SIDE = 128
 SIDE = 256
-"""Of the ground. No move takes any part of an object off it."""
+"""The side of the background, which is so large that no move takes part of an object off it."""
 SCALES = (0.7, 1.2)
 SHIFT = 18
 
@@ -23,10 +23,13 @@ MOVES = {
 
 
 def placed(grey: Bytes, moves: Collection[str] = (), seed: int = 0) -> Bytes:
-    """Put a picture of at most `OBJECT_SIDE` on the ground. One seed gives one of each move."""
+    """Put a picture of at most `OBJECT_SIDE` on the background, and apply the named moves.
+
+    A seed gives the same angle, scale and shift whichever of the moves are applied.
+    """
     random = np.random.default_rng(seed)
     degrees, scale = random.uniform(0, 360), random.uniform(*SCALES)
-    # In whole pixels, so that a picture that is plain or only shifted is not blurred.
+    # The shift is in whole pixels, so that a picture that is plain or only shifted is not blurred.
     shift = random.integers(-SHIFT, SHIFT + 1, 2)
     centre = grey.shape[1] // 2, grey.shape[0] // 2
     matrix = cv2.getRotationMatrix2D(

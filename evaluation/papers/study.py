@@ -38,7 +38,7 @@ class Findings:
     """Our figures, beside the paper's if it has any."""
     claims: Sequence[Claim]
     charts: "Sequence[Chart]"
-    """Those that stand beside the table."""
+    """The charts that a report shows beside the table."""
     details: "Callable[[], Sequence[Section]]"
     """Makes the rest of the report, thumbnails included. It is called only to write a report, by
     which time the trial's temporary folder is gone."""
@@ -54,9 +54,11 @@ class Paper:
     run: "Callable[[Trial], Findings]"
 
 
-def beside(theirs: float | None, ours: float, data_set: DataSet | None) -> list[float | None]:
+def comparison_cells(
+    theirs: float | None, ours: float, data_set: DataSet | None
+) -> list[float | None]:
     """Return a table's cells: their figure, ours, and on the same set, the difference."""
-    # Adding zero takes the sign off −0.000.
+    # Adding zero turns a difference of −0.0 into 0.0, which prints without a sign.
     return [theirs, ours, round(ours - theirs, 3) + 0.0 if theirs and data_set else None]
 
 

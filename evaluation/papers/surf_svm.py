@@ -48,9 +48,9 @@ def _run(trial: Trial) -> Findings:
     first = next(iter(runs.values()))
     apart = "Each object's folder stays within one fold, except in the random split of the views."
     protocol = {
-        "Method": f"A histogram of {_WORDS:,} SURF words, at oriented points that are detected with "
-        f"a threshold of {_THRESHOLD}. The codebook is fitted once, without labels. The nearest "
-        "neighbour and the SVM's kernel use chi-square.",
+        "Method": f"A histogram of {_WORDS:,} SURF words, at oriented points that are detected "
+        f"with a threshold of {_THRESHOLD}. The codebook is fitted once, without labels. The "
+        "nearest neighbour and the SVM's kernel use chi-square.",
         "Options": f"{_SPEC}, as chosen within the training folds of ETH-80.",
         "Folds": f"{first.folds}, over {first.images:,} images. "
         + (apart if group_by else "With no folder for each object, its views can be in several."),

@@ -20,9 +20,9 @@ class Trial:
 
     data: str
     images: list[Entry]
-    """Those with a label, in order of id."""
+    """The images that have a label, in order of id."""
     data_set: DataSet | None
-    """None for images other than the study's own."""
+    """The benchmark set that the images were recognised as, if it is one of the study's."""
     scratch: Path
     """A temporary folder."""
     progress: bool | None
