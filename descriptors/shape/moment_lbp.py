@@ -40,7 +40,7 @@ class MomentLBP(Descriptor):
     1 / (n + m) (`order`).
 
     Choose it to study that paper. With the default options, `moments` of the same family is far
-    more accurate.
+    more accurate. `momentgram=rebuilt:cells=3:weights=magnitude` closes most of that gap.
     """
 
     family: Family = "zernike"

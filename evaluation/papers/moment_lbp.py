@@ -39,7 +39,12 @@ _FAMILIES = get_args(Family)
 _PROPOSED = [f"moment-lbp:family={family}" for family in _FAMILIES]
 _MOMENTS = [f"moments:family={family}" for family in _FAMILIES]
 _RIVALS = {"lbp": "LBP", "hog": "HOG", "hog-lbp": "HOG-LBP", "lbp-hf": "LBP-HF"}
-_SPECS = [*_PROPOSED, *_MOMENTS, *_RIVALS]
+_METHODS = [*_PROPOSED, *_MOMENTS, *_RIVALS]
+# The best options of moment-lbp on each set, from `python -m benchmarks papers.moment_lbp`.
+_OPTIONS_CHOSEN_ON = {
+    COIL_20: "momentgram=rebuilt:absolute=true:cells=10:weights=contrast:emphasis=0.5",
+    ORL: "momentgram=rebuilt:cells=3:weights=magnitude",
+}
 
 _GALLERY_PER_CLASS = 8
 _QUERIES = 600
@@ -47,7 +52,7 @@ _SMALL_LOSS = 0.05
 _MOST_CLASSES = 120
 
 Accuracy = Mapping[str, Mapping[str, float]]
-"""The share of queries recognised, by move and then by descriptor."""
+"""The share of queries recognised, by move and then by method."""
 
 Pictures = Mapping[Entry, Bytes]
 
@@ -59,25 +64,33 @@ def _run(trial: Trial) -> Findings:
         raise LookalikeError(f"No class in {trial.data} has a second image to use as a query.")
     truth = np.array([labels.index(str(image.label)) for image in queries])
     gallery = _write_shard(trial.scratch / "gallery.parquet", plain, "plain")
-    with trial.indexed(_SPECS, gallery) as searcher:
-        found = _recognise(searcher, queries, labels, trial.progress)
-    accuracy = {m: {s: float(np.mean(found[m, s] == truth)) for s in _SPECS} for m in MOVES}
+    # No set is scored with the options that were chosen on it.
+    chosen_on = COIL_20 if trial.data_set == ORL else ORL
+    options = _OPTIONS_CHOSEN_ON[chosen_on]
+    specs = {name: f"{name}:{options}" if name in _PROPOSED else name for name in _METHODS}
+    with trial.indexed(specs.values(), gallery) as searcher:
+        found = _recognise(searcher, specs, queries, labels, trial.progress)
+    accuracy = {
+        move: {name: float(np.mean(found[move, name] == truth)) for name in _METHODS}
+        for move in MOVES
+    }
 
     table = Table(
         "results",
         "Share of queries recognised",
         ["descriptor", "family", *MOVES],
         [
-            [*spec.partition(":family=")[::2], *(accuracy[m][spec] for m in MOVES)]
-            for spec in _SPECS
+            [*name.partition(":family=")[::2], *(accuracy[move][name] for move in MOVES)]
+            for name in _METHODS
         ],
         "The available text of the paper stops before its figures, its data sets and its "
         "definition of the momentgram, so moment-lbp and this protocol are reconstructions.",
         shaded=True,
     )
     series = {move: list(accuracy[move].values()) for move in ("plain", "all three")}
-    chart = bar_chart("accuracy", "Plain and moved queries", _SPECS, series, "Share recognised")
+    chart = bar_chart("accuracy", "Plain and moved queries", _METHODS, series, "Share recognised")
     protocol = {
+        "Options": f"moment-lbp:{options}, as chosen on {chosen_on.name}.",
         "Images": f"Grey, at most {OBJECT_SIDE} pixels a side, on a black square of {SIDE}.",
         "Gallery": f"{len(plain):,} plain images: a seeded half of each class, or "
         f"{_GALLERY_PER_CLASS} if that is fewer.",
@@ -89,12 +102,14 @@ def _run(trial: Trial) -> Findings:
 
     def details() -> list[Section]:
         best = [
-            max(specs, key=accuracy["all three"].__getitem__) for specs in (_PROPOSED, _MOMENTS)
+            max(names, key=accuracy["all three"].__getitem__) for names in (_PROPOSED, _MOMENTS)
         ]
-        sections = _retrieval_sections(trial, [*best, *_RIVALS], plain, queries)
+        sections = _retrieval_sections(
+            trial, [specs[name] for name in (*best, *_RIVALS)], plain, queries
+        )
         if len(labels) > _MOST_CLASSES:
             return sections
-        confusions = [_confusion(spec, labels, truth, found["all three", spec]) for spec in best]
+        confusions = [_confusion(name, labels, truth, found["all three", name]) for name in best]
         text = "The best family of each kind, on queries with all three moves."
         return [Section("Predictions", confusions, text), *sections]
 
@@ -117,26 +132,30 @@ def _retrieval_sections(
 
 
 def _recognise(
-    searcher: Searcher, queries: Pictures, labels: list[str], progress: bool | None
+    searcher: Searcher,
+    specs: Mapping[str, str],
+    queries: Pictures,
+    labels: list[str],
+    progress: bool | None,
 ) -> dict[tuple[str, str], Array]:
-    """Return the positions of the queries' predicted labels, by move and descriptor."""
+    """Return the positions of the queries' predicted labels, by move and method."""
     found = {}
     with Progress(progress) as bar:
-        bar.stage("Recognising", len(MOVES) * len(_SPECS) * len(queries))
+        bar.stage("Recognising", len(MOVES) * len(specs) * len(queries))
         for move in MOVES:
             pictures = moved(queries, move)
-            for spec in _SPECS:
+            for name, spec in specs.items():
                 predictions = classify(searcher, pictures, descriptor=spec, classifier="knn")
-                found[move, spec] = np.array([labels.index(each.label) for each in predictions])
+                found[move, name] = np.array([labels.index(each.label) for each in predictions])
                 bar.advance(len(queries))
     return found
 
 
-def _confusion(spec: str, labels: list[str], truth: Array, predicted: Array) -> Chart:
+def _confusion(method: str, labels: list[str], truth: Array, predicted: Array) -> Chart:
     counts = np.zeros((len(labels), len(labels)), np.int32)
     np.add.at(counts, (truth, predicted), 1)
-    name = f"confusion-{spec.partition(':')[0]}"
-    return confusion_chart(name, spec, labels, counts, "Predicted class", "True class")
+    name = f"confusion-{method.partition(':')[0]}"
+    return confusion_chart(name, method, labels, counts, "Predicted class", "True class")
 
 
 def gallery_and_queries(images: Iterable[Entry]) -> tuple[Pictures, Pictures]:

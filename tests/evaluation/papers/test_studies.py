@@ -2,14 +2,15 @@ import csv
 import re
 import shutil
 import tempfile
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from lookalike.evaluation import reproduce
-from lookalike.evaluation.papers import lbp_variants, surf_svm
-from lookalike.evaluation.papers.data_sets import DataSet
+from lookalike.evaluation.papers import Reproduction, lbp_variants, surf_svm
+from lookalike.evaluation.papers.data_sets import ORL, DataSet
 from lookalike.evaluation.papers.table import PAPERS
 from lookalike.search import thumbnails
 from support.command import run
@@ -44,8 +45,19 @@ def test_every_study_runs_on_a_users_own_images(paper, few, tmp_path, monkeypatc
     monkeypatch.setenv("LOOKALIKE_STORE", "mine")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
 
+    thumbnail = Mock(wraps=thumbnails.thumbnail)
+    monkeypatch.setattr(thumbnails, "thumbnail", thumbnail)
+    write_report = Reproduction.write_report
+
+    def write_after_no_thumbnails(reproduction, folder):
+        thumbnail.assert_not_called()
+        return write_report(reproduction, folder)
+
+    monkeypatch.setattr(Reproduction, "write_report", write_after_no_thumbnails)
+
     done = run("reproduce", paper, few, "--json", "--report", tmp_path / "report")
     assert done.code == 0, done.err
+    thumbnail.assert_called()
     (result,) = done.json["results"]
     assert result["data_set"] is None
     assert "for another set" in result["protocol"]["Data"]
@@ -63,16 +75,6 @@ def test_every_study_runs_on_a_users_own_images(paper, few, tmp_path, monkeypatc
     assert "<b>moss" not in page
     with open(tmp_path / "report" / "results.csv", encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == len(result["figures"])
-
-
-@pytest.mark.parametrize("paper", ["distance-measures", "moment-lbp"])
-def test_thumbnails_are_made_only_for_a_report(paper, few, monkeypatch):
-    made = []
-    monkeypatch.setattr(thumbnails, "thumbnail", lambda *arguments: made.append(arguments) or b"")
-    reproduction = reproduce(paper, few)
-    assert not made
-    reproduction.results[0].findings.details()
-    assert made
 
 
 def test_a_miss_of_the_papers_figures_is_printed(few, monkeypatch):
@@ -109,15 +111,20 @@ def test_objects_stay_within_a_fold(tmp_path, monkeypatch):
     assert not holds(result)["The totals of Table 1 are reached"]
 
 
-def test_moments_know_moved_objects_in_each_of_two_sets(tmp_path):
+def test_moments_know_moved_objects_in_each_of_two_sets(tmp_path, monkeypatch):
     for number in range(4):
         (tmp_path / "coil20" / str(number)).mkdir(parents=True)
         for copy in "ab":
             path = tmp_path / "coil20" / str(number) / f"{copy}.png"
             Image.fromarray(blobby_object(number, 128)).save(path)
     shutil.copytree(tmp_path / "coil20", tmp_path / "orl")
+    monkeypatch.setattr(
+        DataSet, "matches", lambda self, images: self is ORL and "/orl/" in images[0].uri
+    )
     reproduction = reproduce("moment-lbp", tmp_path)
-    assert [result.title for result in reproduction.results] == ["coil20", "orl"]
+    assert [result.title for result in reproduction.results] == ["coil20", "ORL"]
+    chosen_on = [result.protocol["Options"].split()[-1] for result in reproduction.results]
+    assert chosen_on == ["ORL.", "COIL-20."]
     rows = {
         (row["descriptor"], row["family"]): row
         for row in reproduction.results[0].to_json()["figures"]
