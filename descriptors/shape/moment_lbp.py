@@ -108,7 +108,7 @@ class MomentLBP(Descriptor):
             case "contrast":
                 return _contrasts(np.ascontiguousarray(momentgram))
             case "order":
-                return 1 / _degrees(len(momentgram))[1:-1, 1:-1]
+                return np.reciprocal(_degrees(len(momentgram))[1:-1, 1:-1])
 
 
 @lru_cache(maxsize=16)
