@@ -18,10 +18,10 @@ from .errors import MissingFileError, ReadError
 from .remote import open_file
 from .uris import Member, readable
 
-_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
-_COMPRESSED_STARTS = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-_TURN_BYTES = 4 << 20
-"""How much a thread reads from an archive before it lets another have a turn."""
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+_COMPRESSED_SIGNATURES = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_BYTES_PER_LOCK = 4 << 20
+"""A thread releases an archive's lock after reading this many bytes, so that others can read."""
 _DAMAGED = "not a tar or zip archive, or one that is damaged or half written"
 
 
@@ -54,10 +54,10 @@ class Archive:
         """The zip's directory, which is parsed once. None for a tar."""
         self._file.seek(0)
         start = self._file.read(8)
-        if start.startswith(_COMPRESSED_STARTS):
+        if start.startswith(_COMPRESSED_SIGNATURES):
             raise ReadError("a compressed tar cannot be read in place; decompress it to a .tar")
         try:
-            return zipfile.ZipFile(self._file) if start.startswith(_ZIP_STARTS) else None
+            return zipfile.ZipFile(self._file) if start.startswith(_ZIP_SIGNATURES) else None
         except zipfile.BadZipFile as error:
             raise ReadError(_DAMAGED) from error
 
@@ -82,14 +82,17 @@ class Archive:
         return data
 
     def read_some(self, members: Sequence[Member]) -> list[bytes | ReadError]:
-        """Read the first few of the members. It may be called from several threads."""
+        """Read members in order, stopping after the first error or after `_BYTES_PER_LOCK` bytes.
+
+        The caller asks again for the rest. It may be called from several threads.
+        """
         found: list[bytes | ReadError] = []
         size = 0
         with self._lock:
             read = self._read_tarred if self._zip is None else lambda m: self._read_zipped(m.name)
             for member in members:
                 found.append(data := attempt(partial(read, member)))
-                if isinstance(data, ReadError) or (size := size + len(data)) > _TURN_BYTES:
+                if isinstance(data, ReadError) or (size := size + len(data)) > _BYTES_PER_LOCK:
                     break
         return found
 
@@ -101,10 +104,11 @@ class Archive:
                 for info in tar:
                     end = info.offset_data + (info.size if info.isreg() else 0)
                     if info.isreg() and not info.issparse():
-                        yield Listed(_tidy(info.name), info.size, info.offset_data, None)
+                        yield Listed(_normalised_name(info.name), info.size, info.offset_data, None)
         except tarfile.TarError as error:
             raise ReadError(_DAMAGED) from error
-        # `tarfile` stops without a word at a damaged header, and where a file was cut short.
+        # `tarfile` stops silently at a damaged header or in a truncated file, so check that the
+        # last member is followed by the block of zeros that ends a complete archive.
         self._file.seek(end + -end % tarfile.BLOCKSIZE)
         if self._file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise ReadError(_DAMAGED)
@@ -120,9 +124,12 @@ class Archive:
             header = tarfile.TarInfo.frombuf(block, tarfile.ENCODING, "surrogateescape")
         except tarfile.HeaderError:
             header = None
-        # A header has room only for a short ASCII name. Any other is in a header of its own.
-        is_whole = member.name.isascii() and len(member.name) < tarfile.LENGTH_NAME - len("./")
-        if header is None or (is_whole and _tidy(header.name) != member.name):
+        # A long or non-ASCII name is stored in an extended header before this one, so only a short
+        # ASCII name can be compared with what this header says.
+        name_fits_header = member.name.isascii() and len(member.name) < tarfile.LENGTH_NAME - len(
+            "./"
+        )
+        if header is None or (name_fits_header and _normalised_name(header.name) != member.name):
             raise MissingFileError("the archive no longer has the member at that offset")
         return self.read(Listed(member.name, header.size, member.offset, None))
 
@@ -146,14 +153,21 @@ class Archive:
 def read_members(
     members: Sequence[Member], stamp: str, limit: int, call: Callable[..., list[bytes | ReadError]]
 ) -> Iterator[bytes | ReadError]:
-    """Read members of one archive, whose change stamp is given. `call` makes each blocking call."""
-    archive = _shared(members[0].archive, limit, stamp, os.getpid())
+    """Yield the bytes of each member of one archive, or the error that reading it gave.
+
+    Args:
+        members: All in the same archive.
+        stamp: The archive's change stamp. An archive that has changed is opened again.
+        limit: The size in bytes of the largest member to read.
+        call: Runs each blocking read, which lets the caller give it a timeout.
+    """
+    archive = _cached_archive(members[0].archive, limit, stamp, os.getpid())
     done = 0
     while done < len(members):
         found = attempt(partial(call, partial(archive.read_some, members[done:])))
         if isinstance(found, ReadError):
             # The members after it would each repeat the same failing, or hanging, read.
-            _shared.cache_clear()
+            _cached_archive.cache_clear()
             found = [found] * (len(members) - done)
         yield from found
         done += len(found)
@@ -166,10 +180,14 @@ def require_small(size: int, limit: int) -> None:
 
 
 @lru_cache(maxsize=8)
-def _shared(uri: str, limit: int, _stamp: str, _process: int) -> Archive:
-    """A process keeps archives open between tasks. A forked one must not share their positions."""
+def _cached_archive(uri: str, limit: int, _stamp: str, _process: int) -> Archive:
+    """Keep an archive open between tasks.
+
+    The unused arguments are part of the cache key: a changed archive is opened again, and a forked
+    process does not share its parent's file position.
+    """
     return Archive(uri, limit)
 
 
-def _tidy(name: str) -> str:
+def _normalised_name(name: str) -> str:
     return readable(posixpath.normpath(name))

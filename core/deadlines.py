@@ -1,4 +1,8 @@
-"""Calls that may hang, made on threads that never keep the process from exiting."""
+"""Timeouts for reads that may hang, such as those from a URL or a network mount.
+
+A blocked thread cannot be interrupted. Each call therefore runs on a daemon thread, which is
+abandoned if it takes too long and does not keep the process from exiting.
+"""
 
 import os
 import threading
@@ -15,7 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 DEADLINE = 120.0
-WINDOW = 16
+_CALLS_IN_FLIGHT = 16
 """How many calls `ahead` keeps in flight."""
 
 
@@ -28,7 +32,7 @@ def read_deadline() -> float:
     raise UsageError(f"LOOKALIKE_READ_SECONDS must be a number above 0, not {text!r}.")
 
 
-class _Call(Generic[Result]):
+class _BackgroundCall(Generic[Result]):
     _outcome: Result | ReadError
 
     def __init__(self, function: Callable[[], Result], deadline: float) -> None:
@@ -57,7 +61,7 @@ def attempt(function: Callable[[], Result]) -> Result | ReadError:
 
 def within(deadline: float, function: Callable[[], Result]) -> Result:
     """Make a call, raising ReadError if it fails or takes over `deadline` seconds."""
-    outcome = _Call(function, deadline).outcome()
+    outcome = _BackgroundCall(function, deadline).outcome()
     if isinstance(outcome, ReadError):
         raise outcome
     return outcome
@@ -66,18 +70,21 @@ def within(deadline: float, function: Callable[[], Result]) -> Result:
 def ahead(
     function: Callable[[Item], Result], items: Iterable[Item], deadline: float
 ) -> Iterator[Result | ReadError]:
-    """Map a function over items in order, with the next few calls already under way."""
-    calls: deque[_Call[Result]] = deque()
+    """Like `map`, but with the next few calls running concurrently to hide their latency.
+
+    Results come in order. A call that fails or takes over `deadline` seconds yields a `ReadError`.
+    """
+    calls: deque[_BackgroundCall[Result]] = deque()
     for item in items:
-        calls.append(_Call(partial(function, item), deadline))
-        if len(calls) >= WINDOW:
+        calls.append(_BackgroundCall(partial(function, item), deadline))
+        if len(calls) >= _CALLS_IN_FLIGHT:
             yield calls.popleft().outcome()
     while calls:
         yield calls.popleft().outcome()
 
 
 def read_error(error: Exception) -> ReadError:
-    """Put a file system's error as a short cause."""
+    """Convert the exception of any file system to a `ReadError` that states the cause briefly."""
     if isinstance(error, ReadError):
         return error
     # fsspec reports an HTTP server that is down or refuses as a missing file.

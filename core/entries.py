@@ -47,9 +47,9 @@ class Entry:
     region: Region | None = None
     """Where a tile lies in its image."""
     stamp: str = field(default="", repr=False)
-    """Changes when the image's content does."""
+    """An opaque version string that changes whenever the image's content does."""
     more_labels: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
-    """Those after `label`, if its table gives it several."""
+    """The labels after the first, for an image that has several."""
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -8,22 +8,32 @@ from .signed_urls import without_secrets
 
 
 class LookalikeError(Exception):
-    """Base of every error that Lookalike raises on purpose."""
+    """Base of every error that Lookalike raises on purpose.
+
+    Its message is one sentence for the user, with the secrets of any signed URL removed.
+
+    >>> from lookalike.descriptors import describe
+    >>> try:
+    ...     describe(b"not a picture", "lbp")
+    ... except LookalikeError as error:
+    ...     print(f"{type(error).__name__}: {error}")
+    ImageError: not an image in a supported format
+    """
 
     def __str__(self) -> str:
         return without_secrets(super().__str__())
 
 
 class UsageError(LookalikeError, ValueError):
-    """An argument is wrong, whatever the state of the data."""
+    """An argument is wrong, whatever the state of the data: an unknown descriptor, or `k=0`."""
 
 
 class ImageError(LookalikeError):
-    """The content is not a picture that can be decoded whole."""
+    """The bytes are not a picture that can be decoded whole: a text file, or a truncated JPEG."""
 
 
 class ReadError(LookalikeError):
-    """The bytes could not be fetched, which says nothing about the picture."""
+    """The bytes could not be fetched, as after a timeout. The picture itself may be fine."""
 
 
 class MissingFileError(ReadError):
@@ -47,7 +57,15 @@ class NoCollectionError(StoreError):
 
 
 class DamagedStoreError(StoreError):
-    """The files of one collection are damaged. `collection` is its name."""
+    """The files of one collection are damaged.
+
+    Args:
+        collection: The name of the Qdrant collection.
+        cause: What is wrong with it, as a clause.
+
+    >>> print(DamagedStoreError("lbp", "a file is missing"))
+    The collection lbp is damaged: a file is missing. Run `lookalike check --repair`.
+    """
 
     def __init__(self, collection: str, cause: str = "its files cannot be read") -> None:
         super().__init__(collection, cause)
@@ -66,7 +84,7 @@ class NoIndexError(StoreError):
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Name the picture in a decoder's errors, which give only the cause."""
+    """Add the image's name to any `ImageError` or `ReadError` that is raised inside the block."""
     try:
         yield
     except (ImageError, ReadError) as error:

@@ -29,8 +29,8 @@ from .uris import (
 )
 
 MAX_BYTES = 2_000_000_000
-_HEADER_FIRST = 64_000_000
-"""A local file of more bytes is read only if its header shows a picture that can be decoded."""
+_CHECK_HEADER_ABOVE_BYTES = 64_000_000
+"""A larger local file is read only if its header shows a picture that can be decoded."""
 
 # Without O_NONBLOCK, opening a FIFO waits for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -66,17 +66,21 @@ def read_many(uris: Iterable[str], deadline: float) -> Iterator[bytes | ReadErro
         )
 
     read = partial(_read_file, deadline=deadline)
-    for (far, kind), run in groupby(uris, route):
+    for (remote, kind), group in groupby(uris, route):
         if kind is EmbeddedRow:
-            rows = groupby(filter(None, map(embedded_row, run)), attrgetter("shard", "column"))
-            yield from _read_runs(_read_rows, [list(each) for _, each in rows], far, deadline)
+            rows = groupby(filter(None, map(embedded_row, group)), attrgetter("shard", "column"))
+            yield from _read_containers(
+                _read_rows, [list(each) for _, each in rows], remote, deadline
+            )
         elif kind is Member:
-            members = groupby(filter(None, map(archive_member, run)), attrgetter("archive"))
-            yield from _read_runs(_read_members, [list(each) for _, each in members], far, deadline)
-        elif far:
-            yield from ahead(read, run, deadline)
+            members = groupby(filter(None, map(archive_member, group)), attrgetter("archive"))
+            yield from _read_containers(
+                _read_members, [list(each) for _, each in members], remote, deadline
+            )
+        elif remote:
+            yield from ahead(read, group, deadline)
         else:
-            yield from (attempt(partial(read, uri)) for uri in run)
+            yield from (attempt(partial(read, uri)) for uri in group)
 
 
 def first_bytes(uri: str, size: int) -> bytes:
@@ -92,16 +96,20 @@ def content_hash(data: bytes) -> str:
 
 
 def local_stamp(status: os.stat_result) -> str:
-    """Return the change stamp of a local file.
+    """Return a local file's change stamp, which differs whenever the file may have changed.
 
-    Size and modification time miss two files that swap names, and an edit that restores the time.
-    The inode's number and its own time of change catch those.
+    Size and modification time alone would miss two files that swap names, and an edit that restores
+    the time. The inode number and the ctime catch those.
     """
     return f"{status.st_size}-{status.st_mtime_ns};{status.st_ino}-{status.st_ctime_ns}"
 
 
 def stamped_size(stamp: str) -> int | None:
-    """Return the size with which a file's change stamp begins, local or remote, if it has one."""
+    """Return the file size that a local or remote change stamp begins with, if it has one.
+
+    >>> stamped_size("2048-etag"), stamped_size("v2")
+    (2048, None)
+    """
     size = stamp.partition("-")[0]
     return int(size) if size.isdecimal() and size != stamp else None
 
@@ -131,7 +139,7 @@ def _read_local(path: str, size: int | None = None) -> bytes:
             raise NotAFileError("a folder, not a file" if is_folder else "not a regular file")
         size = status.st_size if size is None else size
         require_small(size, MAX_BYTES)
-        if size > _HEADER_FIRST:
+        if size > _CHECK_HEADER_ABOVE_BYTES:
             from .decoding import check_header  # That package reads its files through this module.
 
             with open(descriptor, "rb", closefd=False) as file:
@@ -145,41 +153,46 @@ def _read_local(path: str, size: int | None = None) -> bytes:
         os.close(descriptor)
 
 
-def _read_runs(
+def _read_containers(
     reader: Callable[..., Iterator[bytes | ReadError]],
-    runs: list[list[Any]],
-    far: bool,
+    groups: list[list[Any]],
+    remote: bool,
     deadline: float,
 ) -> Iterator[bytes | ReadError]:
-    """Read runs of images, each of which lies in one shard or archive."""
-    read = partial(reader, far=far, deadline=deadline)
-    if far and len(runs) > 2:
-        # Small shards are read side by side. The outer two may go on in other tasks.
-        first, *inner, last = runs
+    """Read groups of images, where each group lies in one table file or archive."""
+    read = partial(reader, remote=remote, deadline=deadline)
+    if remote and len(groups) > 2:
+        # A batch that spans this many files has small ones, so read the inner ones concurrently.
+        # The first and last may continue in other tasks, so they use this thread's cached cursor.
+        first, *inner, last = groups
         yield from read(first)
-        contents = ahead(lambda run: list(read(run)), inner, math.inf)
-        for run, content in zip(inner, contents, strict=True):
-            yield from [content] * len(run) if isinstance(content, ReadError) else content
-        runs = [last]
-    for run in runs:
-        yield from read(run)
+        contents = ahead(lambda group: list(read(group)), inner, math.inf)
+        for group, content in zip(inner, contents, strict=True):
+            yield from [content] * len(group) if isinstance(content, ReadError) else content
+        groups = [last]
+    for group in groups:
+        yield from read(group)
 
 
-def _read_members(members: list[Member], far: bool, deadline: float) -> Iterator[bytes | ReadError]:
-    call: Callable[..., Any] = partial(within, deadline) if far else operator.call
+def _read_members(
+    members: list[Member], remote: bool, deadline: float
+) -> Iterator[bytes | ReadError]:
+    call: Callable[..., Any] = partial(within, deadline) if remote else operator.call
     stamp = attempt(partial(call, partial(file_stamp, members[0].archive)))
     if isinstance(stamp, ReadError):
         return iter([stamp] * len(members))
     return read_members(members, stamp, MAX_BYTES, call)
 
 
-def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[bytes | ReadError]:
-    """Read rows of one column, going on from where this thread's last task left off."""
+def _read_rows(
+    rows: list[EmbeddedRow], remote: bool, deadline: float
+) -> Iterator[bytes | ReadError]:
+    """Read rows of one column. Each thread keeps its cursor, so its next task need not rewind."""
     from .shards import Cursor, open_cursor
 
-    call: Callable[..., Any] = partial(within, deadline) if far else operator.call
+    call: Callable[..., Any] = partial(within, deadline) if remote else operator.call
 
-    def cursor_at_hand() -> Cursor:
+    def cached_cursor() -> Cursor:
         name = shard, column, call(partial(file_stamp, shard))
         if getattr(_this_thread, "name", None) != name:
             _this_thread.cursor = call(partial(open_cursor, shard, column))
@@ -192,7 +205,7 @@ def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[
         return cursor.value(row)
 
     shard, column, _ = rows[0]
-    cursor = attempt(cursor_at_hand)
+    cursor = attempt(cached_cursor)
     for row in rows:
         value = cursor
         if not isinstance(cursor, ReadError):
@@ -207,7 +220,7 @@ def _read_rows(rows: list[EmbeddedRow], far: bool, deadline: float) -> Iterator[
 
 def _embedded_bytes(value: Any, shard: str, deadline: float) -> bytes:
     if isinstance(value, dict):
-        # Hugging Face leaves out the bytes of an image that it knows by its path.
+        # Hugging Face stores an image as {"bytes", "path"}, and the bytes may be null.
         if value.get("bytes") is None and (path := value.get("path")):
             uri = path if "://" in path else posixpath.join(posixpath.dirname(shard), path)
             return within(deadline, partial(_read_file, uri, deadline))

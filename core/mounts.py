@@ -1,4 +1,4 @@
-"""Where file systems are mounted. Only Linux tells."""
+"""Where file systems are mounted. This is read from /proc, so other systems show no mounts."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def network_mounts() -> tuple[str, ...]:
 
 
 def mounts_holding(uris: Iterable[str]) -> set[str]:
-    """The mount points, but the root, under which any of these files lies."""
+    """The mount points, other than the root, under which any of these files lies."""
     folders = {uri[: uri.rfind("/") + 1] for uri in uris if uri.startswith("/")}
     prefixes = [f"{point}/" for point in mount_points()] if folders else []
     return {prefix[:-1] for prefix in prefixes if any(f.startswith(prefix) for f in folders)}

@@ -19,7 +19,7 @@ def known_name(kind: str, given: str, known: Collection[str]) -> str:
 
 
 def natural_order(label: str) -> tuple[str, str]:
-    """A key that sorts as people do.
+    """A sort key that ignores case and compares runs of digits as numbers.
 
     >>> sorted(["B10", "b9", "a"], key=natural_order)
     ['a', 'b9', 'B10']

@@ -7,15 +7,23 @@ from .compiled import kernel
 
 
 class Pixels:
-    """An upright 8-bit picture. Each colour space is converted once, when first asked for.
+    """An upright 8-bit picture, as a descriptor's `describe` receives it.
 
-    Every array is C-contiguous and read-only, so a kernel compiles for one type alone.
+    Each colour space is converted once, on first use, and shared by all descriptors. Every array is
+    C-contiguous and read-only, so that Numba compiles each kernel for only one array type.
+
+    Args:
+        array: uint8 values of shape (rows, columns) for grey, or (rows, columns, 3) for RGB.
+
+    >>> red = Pixels(np.full((2, 3, 3), (255, 0, 0), np.uint8))
+    >>> red.shape, red.grey[0].tolist(), red.hsv[0, 0].tolist()
+    ((2, 3), [76, 76, 76], [0, 255, 255])
     """
 
     __slots__ = ("_grey", "_hsv", "_rgb", "array")
 
     def __init__(self, array: Bytes) -> None:
-        self.array = _frozen(array)
+        self.array = _read_only(array)
         """The picture as decoded: (rows, columns) if grey, else (rows, columns, 3)."""
         self._grey = self.array if array.ndim == 2 else None
         self._rgb = self.array if array.ndim == 3 else None
@@ -30,7 +38,7 @@ class Pixels:
     def grey(self) -> Bytes:
         """round(0.299 R + 0.587 G + 0.114 B), shape (rows, columns)."""
         if self._grey is None:
-            self._grey = _frozen(_luma(self.array.reshape(-1)).reshape(self.shape))
+            self._grey = _read_only(_luma(self.array.reshape(-1)).reshape(self.shape))
         return self._grey
 
     @property
@@ -39,7 +47,7 @@ class Pixels:
         if self._rgb is None:
             import cv2
 
-            self._rgb = _frozen(cv2.cvtColor(self.array, cv2.COLOR_GRAY2RGB))
+            self._rgb = _read_only(cv2.cvtColor(self.array, cv2.COLOR_GRAY2RGB))
         return self._rgb
 
     @property
@@ -48,11 +56,11 @@ class Pixels:
         if self._hsv is None:
             import cv2
 
-            self._hsv = _frozen(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2HSV))
+            self._hsv = _read_only(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2HSV))
         return self._hsv
 
 
-def _frozen(array: np.ndarray) -> Bytes:
+def _read_only(array: np.ndarray) -> Bytes:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
@@ -60,7 +68,8 @@ def _frozen(array: np.ndarray) -> Bytes:
 
 @kernel
 def _luma(rgb: Bytes) -> Bytes:
-    # Pillow's and OpenCV's fixed-point weights round some colours the other way.
+    # Pillow and OpenCV approximate the weights, and differ from this formula by one level for some
+    # colours.
     grey = np.empty(rgb.size // 3, np.uint8)
     for i in range(grey.size):
         weighted = np.uint32(299 * rgb[3 * i] + 587 * rgb[3 * i + 1] + 114 * rgb[3 * i + 2] + 500)

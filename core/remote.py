@@ -14,7 +14,7 @@ from .uris import local_path
 
 _MODIFIED_KEYS = ("etag", "lastmodified", "last_modified", "last-modified", "mtime", "updated")
 _S3_CONNECTIONS = 128
-"""Botocore's ten would hold back the reads that a process has under way."""
+"""Botocore's default of 10 connections is fewer than the reads that a process has in flight."""
 _SMALL_FILE = 1 << 20
 _READ_AHEAD = 1 << 20
 
@@ -30,8 +30,8 @@ def filesystem(url: str) -> tuple[Any, str]:
         # A cached listing would hide changes from a scheduled run.
         options: dict[str, Any] = {} if "::" in url else {"use_listings_cache": False}
         if options and url.startswith("s3://"):
-            theirs = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-            options["config_kwargs"] = {"max_pool_connections": _S3_CONNECTIONS} | theirs
+            configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+            options["config_kwargs"] = {"max_pool_connections": _S3_CONNECTIONS} | configured
         return fsspec.url_to_fs(url, **options)
     except ImportError as error:
         if "s3://" in url:
@@ -40,7 +40,7 @@ def filesystem(url: str) -> tuple[Any, str]:
 
 
 def any_filesystem(uri: str) -> tuple[Any, str]:
-    """Do as `filesystem` does, for a URI that may be local."""
+    """Return the file system of a URL or a local path, and the path within it."""
     import fsspec
 
     path = local_path(uri)
@@ -68,7 +68,7 @@ def fetch(url: str, size: int, deadline: float) -> bytes:
     except (FileNotFoundError, PermissionError, TimeoutError):
         raise
     except OSError:
-        if files.size(path) == 0:  # An empty object has no range to give.
+        if files.size(path) == 0:  # S3 refuses a range request for an empty object.
             return b""
         raise
 
@@ -80,7 +80,7 @@ def open_remote(url: str) -> io.RawIOBase | io.BytesIO:
     size = within(deadline, partial(files.size, path))
     if size is None or size <= _SMALL_FILE or (is_web(url) and not _serves_ranges(url, deadline)):
         return io.BytesIO(within(deadline, partial(fetch, url, size or sys.maxsize, deadline)))
-    return _Ranges(partial(files.cat_file, path), size, deadline)
+    return _RangeReader(partial(files.cat_file, path), size, deadline)
 
 
 def open_file(uri: str, read_ahead: int = _READ_AHEAD) -> BinaryIO:
@@ -99,8 +99,8 @@ def remote_stamp(details: Mapping[str, Any]) -> str:
     return f"{details.get('size')}-" + str(changed).strip('"')
 
 
-class _Ranges(io.RawIOBase):
-    """A remote file, of which each read is one request."""
+class _RangeReader(io.RawIOBase):
+    """A seekable remote file. Each read is one request for a range of bytes."""
 
     def __init__(self, get: Callable[..., bytes], size: int, deadline: float) -> None:
         self._get, self._size, self._deadline = get, size, deadline

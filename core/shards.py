@@ -1,4 +1,7 @@
-"""Opening Parquet and Arrow shards, and reading embedded images from them in bounded memory."""
+"""Opening Parquet and Arrow files, and reading embedded images from them in bounded memory.
+
+A shard here is one of the files that a table is split into, such as `train-00003.parquet`.
+"""
 
 import os
 import stat
@@ -19,13 +22,13 @@ from .uris import local_path
 
 _BUFFER_SIZE = 1 << 20
 _BATCH_ROWS = 16
-_ARROW_FILE = b"ARROW1"
+_ARROW_FILE_MAGIC = b"ARROW1"
 _ARROW_SUFFIXES = (".arrow", ".feather")
 _NOT_ARROW = "not an Arrow file, or one that is damaged or half written"
 
 
 def open_shard(uri: str) -> pq.ParquetFile:
-    """Read a shard's footer. Its pages are read only as they are needed. Close it with `force`."""
+    """Open a Parquet file, reading only its footer. Close it with `close(force=True)`."""
     file = attempt(partial(_open, uri))
     if isinstance(file, ReadError):
         raise file
@@ -61,7 +64,7 @@ def arrow_batches(uri: str) -> Iterator[pa.RecordBatch]:
     """
     path = local_path(uri)
     with open_file(uri) as file:
-        is_file = file.read(len(_ARROW_FILE)) == _ARROW_FILE
+        is_file = file.read(len(_ARROW_FILE_MAGIC)) == _ARROW_FILE_MAGIC
         file.seek(0)
         source = file if path is None else pa.memory_map(os.fsencode(path))
         try:
@@ -110,7 +113,7 @@ def open_cursor(shard: str, column: str) -> Cursor:
 
 
 class ParquetCursor(Cursor):
-    """It starts at the row group that holds the row."""
+    """A cursor that seeks to the start of the row group that holds the wanted row."""
 
     def __init__(self, shard: str, column: str) -> None:
         self._file = open_shard(shard)
@@ -137,7 +140,7 @@ class ParquetCursor(Cursor):
 
 
 class ArrowCursor(Cursor):
-    """It starts at the first batch, since a stream has no table of contents."""
+    """A cursor that reads from the first batch on, since an Arrow stream cannot seek to a row."""
 
     def __init__(self, shard: str, column: str) -> None:
         self._shard, self._column = shard, column

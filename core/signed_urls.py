@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 _URL = re.compile(r"(https?://)([^\s/?#@]*@)?([^\s?#\"<>]*)(?:\?([^\s#\"<>]*))?", re.IGNORECASE)
 
-# For each common way to sign: the parameters that show it, and all those that belong to it.
+# One entry for each common signing scheme: the query parameters whose presence identifies it, and a
+# pattern that matches all the parameters that it adds.
 _SCHEMES = [
     ({"x-amz-signature"}, r"x-amz-.*"),
     ({"x-goog-signature"}, r"x-goog-.*"),
@@ -25,7 +26,7 @@ _SENTENCE_END = ".,:;)'"
 
 
 def without_secrets(text: str) -> str:
-    """Rewrite the URLs in a text so that they grant nothing.
+    """Remove credentials and signatures from every URL in a text.
 
     A well-known signature is dropped, so that a URL that is signed again names the same file.
 
@@ -38,18 +39,18 @@ def without_secrets(text: str) -> str:
     >>> without_secrets("https://host/picture?token=abc")
     'https://host/picture?token=hidden-ba7816bf8f01cfea'
     """
-    return _URL.sub(_cleaned, text) if "://" in text and ("?" in text or "@" in text) else text
+    return _URL.sub(_redacted_url, text) if "://" in text and ("?" in text or "@" in text) else text
 
 
-def _cleaned(url: re.Match[str]) -> str:
+def _redacted_url(url: re.Match[str]) -> str:
     scheme, _credentials, path, query = url.groups()
     if query is None:
         return scheme + path
     pairs = query.rstrip(_SENTENCE_END).split("&")
     names = [unquote(pair.partition("=")[0]).lower() for pair in pairs]
-    signing = "|".join(members for marks, members in _SCHEMES if marks <= set(names))
+    signing = "|".join(pattern for required, pattern in _SCHEMES if required <= set(names))
     kept = [
-        _hidden(pair) if _SECRET_NAME.search(name) else pair
+        _hashed_parameter(pair) if _SECRET_NAME.search(name) else pair
         for name, pair in zip(names, pairs, strict=True)
         if not (signing and re.fullmatch(signing, name))
     ]
@@ -57,7 +58,7 @@ def _cleaned(url: re.Match[str]) -> str:
     return scheme + path + ("?" if kept else "") + "&".join(kept) + ending
 
 
-def _hidden(pair: str) -> str:
+def _hashed_parameter(pair: str) -> str:
     name, _, value = pair.partition("=")
     if not value or value.startswith(_HIDDEN):
         return pair

@@ -1,4 +1,4 @@
-"""The one name under which each file, or image inside a shard or an archive, is stored."""
+"""Canonical URIs, so that an image has one name whether it is a file, a row or in an archive."""
 
 import os
 import posixpath
@@ -12,7 +12,8 @@ from .errors import UsageError
 _URL = re.compile(r"(?:[a-z][a-z0-9]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 # Spark writes `file:/path`.
 _FILE_URL = re.compile(r"file:(?://(?:localhost)?(?=/)|(?=/[^/]))", re.IGNORECASE)
-# A secret key may hold a slash, so only a port number tells `host:80/logo@2x.png` from one.
+# Matches `user:password@` in a URL. A secret key may contain a slash, so `host:80/logo@2x.png` is
+# told from a password only by the digits after the colon.
 _PASSWORD = re.compile(r"://[^/?#:[]*:(?!:|\d+/)[^?#]*@|https?://[^/?#]*@", re.IGNORECASE)
 _ROW = re.compile(r"(.+)#column=([^&#/]*)&row=([0-9]{1,18})", re.DOTALL)
 _MEMBER = re.compile(r"(.+)#member=([^&#]+)(?:&offset=([0-9]{1,18}))?", re.DOTALL)
@@ -56,7 +57,7 @@ class Member(NamedTuple):
         """
         name = _RESERVED.sub(lambda match: quote(match[0]), self.name)
         if name.startswith(("/", "..")) or posixpath.normpath(name) != name:
-            name = name.replace("/", "%2F")  # Tidying the URI as a path must not change it.
+            name = name.replace("/", "%2F")  # So that normalising the URI as a path keeps it.
         offset = "" if self.offset is None else f"&offset={self.offset}"
         return f"{self.archive}#member={name}{offset}"
 
@@ -98,11 +99,15 @@ def canonical_uri(path_or_url: str | os.PathLike[str]) -> str:
 
 
 def local_uri(real_path: str) -> str:
-    """Name a real path: as itself, unless it is not valid UTF-8 or looks like an embedded image."""
+    """Return the URI of a local real path, which is usually the path itself.
+
+    It is a `file:` URL if the path is not valid UTF-8, or could be mistaken for the URI of a row or
+    of an archive's member.
+    """
     if real_path.isascii() and "#" not in real_path:
         return real_path
-    is_odd = _UNDECODABLE.search(real_path) or container_of(real_path)
-    return Path(real_path).as_uri() if is_odd else real_path
+    is_ambiguous = _UNDECODABLE.search(real_path) or container_of(real_path)
+    return Path(real_path).as_uri() if is_ambiguous else real_path
 
 
 def local_path(uri: str) -> str | None:

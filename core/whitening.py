@@ -1,4 +1,4 @@
-"""The fitted maps under which `seuclidean` and `mahalanobis` are Euclidean."""
+"""Whitening: linear maps after which Euclidean distance equals `seuclidean` or `mahalanobis`."""
 
 import numpy as np
 
@@ -8,16 +8,20 @@ SAMPLE_SIZE = 2000
 """How many vectors a whitening is fitted on."""
 
 _SHRINKAGE = 0.1
-# Below this ratio of least to greatest eigenvalue, float32 rounding is all that a direction holds.
+# A matrix counts as singular if its smallest eigenvalue is below this fraction of its largest. The
+# variance in such a direction is only float32 rounding error.
 _SINGULAR = 1e-9
 
 
 def fit_standardising(sample: Floats) -> Array:
-    """Return 1/σ per component, and 0 for a component that does not vary, unless none does."""
-    spread = sample.std(axis=0, ddof=min(1, len(sample) - 1), dtype=np.float64)
-    if not spread.any():
-        return np.ones_like(spread)
-    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    """Return the scale 1/σ of each component.
+
+    A constant component gets 0, so that it is ignored. If all are constant, all get 1.
+    """
+    deviations = sample.std(axis=0, ddof=min(1, len(sample) - 1), dtype=np.float64)
+    if not deviations.any():
+        return np.ones_like(deviations)
+    return np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
 
 
 def fit_decorrelating(sample: Floats) -> Array:
@@ -26,16 +30,19 @@ def fit_decorrelating(sample: Floats) -> Array:
     A singular S, as that of histograms is, becomes 0.9·S + 0.1·(tr S / size)·I.
     """
     covariance = np.atleast_2d(np.cov(sample, rowvar=False, ddof=min(1, len(sample) - 1)))
-    # Judged on the correlations, so that components in different units do not look singular.
+    # Singularity is tested on the correlation matrix, because components in very different units
+    # would make the covariance matrix look singular.
     standardising = fit_standardising(sample)
-    variances, axes = np.linalg.eigh(covariance * np.outer(standardising, standardising))
-    if variances[0] > _SINGULAR * variances[-1]:
-        return standardising[:, None] * axes / np.sqrt(variances)
-    variances, axes = np.linalg.eigh(covariance)
-    return axes / np.sqrt((1 - _SHRINKAGE) * variances + _SHRINKAGE * (variances.mean() or 1))
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance * np.outer(standardising, standardising))
+    if eigenvalues[0] > _SINGULAR * eigenvalues[-1]:
+        return standardising[:, None] * eigenvectors / np.sqrt(eigenvalues)
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    return eigenvectors / np.sqrt(
+        (1 - _SHRINKAGE) * eigenvalues + _SHRINKAGE * (eigenvalues.mean() or 1)
+    )
 
 
 def whiten(vectors: Floats, whitening: Array) -> Floats:
-    """Apply what either fit returned."""
+    """Apply the scales from `fit_standardising` or the matrix from `fit_decorrelating`."""
     whitened = vectors * whitening if whitening.ndim == 1 else vectors @ whitening
     return whitened.astype(np.float32)

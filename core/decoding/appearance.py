@@ -9,7 +9,7 @@ from PIL import Image, ImageChops
 
 from ..arrays import Array
 from .formats.base import MAX_PIXELS
-from .samples import DEEP_MODES, eight_bit
+from .samples import DEEP_MODES, to_uint8
 
 _STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
 _NEARLY_WHITE = 230
@@ -19,13 +19,13 @@ _MAX_FRAMES = 300
 _FADE_CORRELATION = 0.5
 
 
-def opaque(picture: Image.Image) -> Image.Image:
-    """Convert to mode L or RGB, with any transparency over white, or over black if it must be."""
+def flatten_alpha(picture: Image.Image) -> Image.Image:
+    """Convert to mode L or RGB over a white background, or a black one if white would hide it."""
     picture = with_plain_mode(picture)
     if picture.mode in ("L", "RGB"):
         return picture
-    ground = "black" if vanishes_on_white(picture) else "white"
-    flat = Image.new(picture.mode.removesuffix("A"), picture.size, ground)
+    background = "black" if vanishes_on_white(picture) else "white"
+    flat = Image.new(picture.mode.removesuffix("A"), picture.size, background)
     flat.paste(picture, mask=picture)
     return flat
 
@@ -35,7 +35,7 @@ def with_plain_mode(picture: Image.Image) -> Image.Image:
     mode, key = picture.mode, picture.info.get("transparency")
     if mode in DEEP_MODES:
         samples = np.asarray(picture)
-        levels = eight_bit(samples)
+        levels = to_uint8(samples)
         if key is not None:
             levels = np.dstack([levels, (samples != key) * np.uint8(255)])
         return Image.fromarray(levels)
@@ -44,33 +44,34 @@ def with_plain_mode(picture: Image.Image) -> Image.Image:
     target = ("L" if _is_grey(picture) else "RGB") + ("A" if picture.has_transparency_data else "")
     if mode == target:
         return picture
-    # Pillow makes opacity of every kind of transparency only on the way to RGBA.
+    # Pillow turns palette and colour-key transparency into alpha only when converting to RGBA.
     return picture.convert("RGBA").convert("LA") if target == "LA" else picture.convert(target)
 
 
 def vanishes_on_white(picture: Image.Image) -> bool:
-    """Whether a picture of mode LA or RGBA is mainly a white shape that white would swallow.
+    """Whether a picture of mode LA or RGBA would be invisible on a white background.
 
-    A white logo is. A cut-out photograph, a drawing with dark outlines, and a white page with
-    rounded corners are not.
+    That is so if its visible part is mostly white, including its outline, as a white logo is. It is
+    not so for a cut-out photograph, a drawing with dark outlines, or a white page with rounded
+    corners.
     """
     alpha = np.asarray(picture.getchannel("A"))
     shape = alpha > alpha.max() // 2
-    ground_area = shape.size - np.count_nonzero(shape)
-    if not ground_area:
+    background_area = shape.size - np.count_nonzero(shape)
+    if not background_area:
         return False
     darkest_channel = reduce(ImageChops.darker, picture.split()[:-1])
     white = np.asarray(darkest_channel) >= _NEARLY_WHITE
     dark_area = np.count_nonzero(shape & ~white)
-    white_area = shape.size - ground_area - dark_area
-    if min(white_area, ground_area) <= dark_area:
+    white_area = shape.size - background_area - dark_area
+    if min(white_area, background_area) <= dark_area:
         return False
     return bool(white[_outline(shape)].mean() > 0.5)
 
 
 def is_blank(frame: Image.Image) -> bool:
     """Whether an opaque frame is all of one colour, or nearly."""
-    # A few pixels suffice to show that nearly any frame is not.
+    # Test 8×8 pixels first. They rule out nearly every frame at almost no cost.
     for pixels in (frame.resize((8, 8), Image.Resampling.NEAREST), frame):
         extrema = np.reshape(pixels.getextrema(), (-1, 2))
         if np.ptp(extrema, axis=1).max() >= _BLANK_LEVELS:
@@ -78,7 +79,7 @@ def is_blank(frame: Image.Image) -> bool:
     return True
 
 
-def first_shown(first: Image.Image, later: Iterator[Image.Image]) -> Image.Image:
+def representative_frame(first: Image.Image, later: Iterator[Image.Image]) -> Image.Image:
     """Choose the first frame that is not blank. If that fades in, choose the end of the fade.
 
     The frames are opaque, and each may overwrite the one before.
@@ -90,13 +91,13 @@ def first_shown(first: Image.Image, later: Iterator[Image.Image]) -> Image.Image
         if levels is None and is_blank(frame):
             continue
         next_levels = np.asarray(frame.resize((64, 64), Image.Resampling.BOX).convert("L"), float)
-        if levels is not None and not _is_stronger_copy(next_levels, levels):
+        if levels is not None and not _continues_fade_in(next_levels, levels):
             break
         chosen, levels = frame.copy(), next_levels
     return chosen
 
 
-def _is_stronger_copy(levels: Array, earlier: Array) -> bool:
+def _continues_fade_in(levels: Array, earlier: Array) -> bool:
     """Whether a frame shows what an earlier one does, with more contrast."""
     covariance = np.mean((levels - levels.mean()) * (earlier - earlier.mean()))
     contrast, earlier_contrast = levels.std(), earlier.std()

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ..arrays import Array
-from .appearance import first_shown, opaque, vanishes_on_white, with_plain_mode
+from .appearance import flatten_alpha, representative_frame, vanishes_on_white, with_plain_mode
 from .formats import open_picture
 from .formats.base import Decoder
 from .formats.jpeg_segments import END, START_OF_SCAN, segments
@@ -20,7 +20,7 @@ from .memory import decoded_in_turn
 from .metadata import exif_orientation
 from .orientation import is_upright
 from .profiles import to_srgb
-from .samples import eight_bit, has_alpha, scaled
+from .samples import has_alpha, scale_to_uint8, to_uint8
 
 if TYPE_CHECKING:
     from .formats.png import Png
@@ -41,7 +41,7 @@ def may_have_changed_since_format_1(data: bytes) -> bool:
         if any(to_srgb(decoder.profile(), mode) for mode in ("RGB", "L", "CMYK")):
             return True
         if decoder.format == "JPEG":
-            return _is_untidy(data)
+            return _is_malformed(data)
         return decoded_in_turn(decoder, 1, lambda: _has_new_pixels(decoder))
     except Exception:  # Describing it again reports what is wrong with it.
         return True
@@ -55,8 +55,11 @@ def _has_new_orientation(decoder: Decoder) -> bool:
     return is_in_text or orientation != exif_orientation(decoder.exif())
 
 
-def _is_untidy(jpeg: bytes) -> bool:
-    """Whether a JPEG has stray bytes, which hid its EXIF, or no end, which could hide a cut."""
+def _is_malformed(jpeg: bytes) -> bool:
+    """Whether a JPEG has stray bytes between its segments, or no end marker.
+
+    Format 1 missed an EXIF block after stray bytes, and could accept a truncated file.
+    """
     previous_end = 2
     for marker, start, end in segments(jpeg):
         if jpeg[previous_end : start - 4].strip(b"\xff"):
@@ -79,18 +82,18 @@ def _has_new_pixels(decoder: Decoder) -> bool:
         return True
     if not decoder.animated:
         return False
-    first = opaque(picture).copy()
-    shown = first_shown(first, map(opaque, decoder.later_frames()))
+    first = flatten_alpha(picture).copy()
+    shown = representative_frame(first, map(flatten_alpha, decoder.later_frames()))
     return shown.tobytes() != first.tobytes()
 
 
 def _has_new_levels(samples: Array, decoder: Decoder) -> bool:
-    if decoder.format == "PNM" and samples.ndim == 3:  # Its colours were rounded, not cut.
+    if decoder.format == "PNM" and samples.ndim == 3:  # It was rounded, not truncated.
         return True
     if decoder.format == "PNG" and decoder.frame_count() > 1:  # A later frame may have been read.
         return True
     if decoder.format == "PNG" and has_alpha(samples):
-        # A transparent colour, and opacity that is faint throughout, were read in 8 bits only.
+        # Format 1 read a colour key, and an alpha channel with only low values, at 8 bits.
         if cast("Png", decoder).has_chunk(b"tRNS") or samples[..., -1].max() < 1 << 14:
             return True
         samples = samples[..., :-1]
@@ -98,13 +101,13 @@ def _has_new_levels(samples: Array, decoder: Decoder) -> bool:
     low, high = float(finite.min()), float(finite.max())
     if samples.dtype == np.uint32 and high >= 1 << 31:  # These were taken as negative.
         return True
-    before = scaled(np.nan_to_num(samples, nan=low, posinf=low, neginf=low), low, high)
+    before = scale_to_uint8(np.nan_to_num(samples, nan=low, posinf=low, neginf=low), low, high)
     no_data = cast("Tiff", decoder).no_data() if decoder.format == "TIFF" else None
-    return not np.array_equal(before, eight_bit(samples, no_data))
+    return not np.array_equal(before, to_uint8(samples, no_data))
 
 
 def _may_have_been_misread(tiff: "Tiff") -> bool:
-    """Whether a TIFF is outside the kinds whose samples that release is known to have read."""
+    """Whether a TIFF is not one of the kinds that format 1 is known to have decoded correctly."""
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
     page = tiff.page

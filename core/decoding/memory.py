@@ -1,8 +1,8 @@
-"""Keeping the memory of large pictures from growing with the number of threads.
+"""Keeping the memory used for large pictures from growing with the number of threads.
 
-A lock would not do. glibc's allocator gives each thread an arena of its own, where much of what
-the thread has freed stays, so threads that took turns would each keep a picture's worth. Large
-pictures are therefore handed to a few threads that do nothing else.
+A lock or a semaphore is not enough. glibc's allocator gives each thread its own arena and keeps
+much of what the thread frees there, so every thread that had ever decoded a large picture would
+hold on to that much memory. Large pictures are therefore decoded in small, dedicated thread pools.
 """
 
 import math
@@ -39,9 +39,13 @@ _this_thread = _ThisThread()
 
 
 def within_budget(needed_bytes: int, work: Callable[[], Result]) -> Result:
-    """Do `work` in the largest pool whose threads, all doing the like, would keep to the budget.
+    """Call `work`, which needs about `needed_bytes` of memory, and return its result.
 
-    The work may call this again. It then moves only to a smaller pool, so none waits on itself.
+    It runs in the largest pool for which threads × `needed_bytes` is within the budget. With a
+    budget of 256 MB, for example, work that needs 100 MB runs in the pool of two threads.
+
+    `work` may call this function again. It then moves only to a smaller pool, so no pool can
+    deadlock waiting for itself.
     """
     if needed_bytes <= SMALL_BYTES:
         return work()
@@ -50,7 +54,7 @@ def within_budget(needed_bytes: int, work: Callable[[], Result]) -> Result:
 
 
 def decoded_in_turn(decoder: Decoder, scale: int, work: Callable[[], Result]) -> Result:
-    """Do work that loads a decoder's pixels, freeing them before the next picture has its turn."""
+    """Call `work`, which loads a decoder's pixels, and free them before the next picture starts."""
 
     def work_and_close() -> Result:
         try:

@@ -2,7 +2,7 @@
 
 from PIL import Image
 
-_TURNS = {
+_TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -15,13 +15,13 @@ _SIDEWAYS = range(5, 9)
 
 
 def is_upright(orientation: int) -> bool:
-    """Whether an orientation asks for no turn. An unknown one does not."""
-    return orientation not in _TURNS
+    """Whether an EXIF orientation needs no rotation or flip. An invalid value needs none."""
+    return orientation not in _TRANSPOSITIONS
 
 
 def turned(picture: Image.Image, orientation: int) -> Image.Image:
-    """Turn a picture that is stored in this orientation."""
-    return picture if is_upright(orientation) else picture.transpose(_TURNS[orientation])
+    """Rotate or flip a picture that is stored in this EXIF orientation, so that it is upright."""
+    return picture if is_upright(orientation) else picture.transpose(_TRANSPOSITIONS[orientation])
 
 
 def upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from ..errors import ImageError, LookalikeError, require_range
 from ..files import read_bytes
 from ..pixels import Pixels
 from ..uris import local_path
-from .appearance import first_shown, opaque
+from .appearance import flatten_alpha, representative_frame
 from .formats import open_picture
 from .formats.base import MAX_PIXELS, Decoder, require_within_limit
 from .formats.pillow import PillowImage
@@ -35,7 +35,7 @@ class PictureInfo(NamedTuple):
     """What a file's header says of its picture."""
 
     width: int
-    """Of the upright picture, as is the height."""
+    """The width and the height are those of the upright picture."""
     height: int
     format: str
     """Such as "JPEG"."""
@@ -46,7 +46,16 @@ class PictureInfo(NamedTuple):
 
 
 def decode(image: ImageLike, max_side: int = MAX_SIDE, region: Region | None = None) -> Pixels:
-    """Decode an image, or a region of it, reduced so that no side exceeds `max_side` (0: any)."""
+    """Decode an image to upright 8-bit sRGB or grey pixels.
+
+    Args:
+        image: A path, a URL, bytes, a Pillow image or an array.
+        max_side: A larger picture is reduced until its longer side is this long. 0 means no limit.
+        region: The left, top, width and height of the part to keep, at full size.
+
+    >>> decode(Image.new("RGB", (400, 100)), max_side=200).shape
+    (50, 200)
+    """
     require_range("max_side", max_side, 0)
     return Pixels(within_budget(_file_size(image), lambda: _decode(image, max_side, region)))
 
@@ -65,14 +74,14 @@ def decode_tiles(
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """Return the width and height of the upright picture, from its header."""
-    with _explained:
-        decoder = _opened(image)
+    with _as_image_error:
+        decoder = _open_decoder(image)
         return upright_size(decoder.size, decoder.orientation())
 
 
 def picture_info(data: bytes) -> PictureInfo:
     """Read a file's headers, without decoding its pixels."""
-    with _explained:
+    with _as_image_error:
         decoder = open_picture(io.BytesIO(data))
         width, height = upright_size(decoder.size, decoder.orientation())
         return PictureInfo(width, height, decoder.format, decoder.frame_count(), decoder.taken())
@@ -80,7 +89,7 @@ def picture_info(data: bytes) -> PictureInfo:
 
 def check_header(file: BinaryIO) -> None:
     """Refuse a file whose header shows that it cannot be decoded, before the rest is read."""
-    with _explained:
+    with _as_image_error:
         open_picture(file)
 
 
@@ -93,27 +102,27 @@ def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> byte
 
 
 def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
-    with _explained:
-        decoder = _opened(image)
+    with _as_image_error:
+        decoder = _open_decoder(image)
         if region is not None:
-            # The copy lets go of the whole picture.
+            # The crop is a view, which would keep the whole picture in memory unless copied.
             return decoded_in_turn(
-                decoder, 1, lambda: _cut(_levels(decoder), region, max_side).copy()
+                decoder, 1, lambda: _crop(_load_pixels(decoder), region, max_side).copy()
             )
-        scale = min(_halvings(decoder.size, max_side), decoder.max_scale)
-        return decoded_in_turn(decoder, scale, lambda: _levels(decoder, max_side, scale))
+        scale = min(_reduction_factor(decoder.size, max_side), decoder.max_scale)
+        return decoded_in_turn(decoder, scale, lambda: _load_pixels(decoder, max_side, scale))
 
 
 def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
-    with _explained:
-        decoder = _opened(image)
+    with _as_image_error:
+        decoder = _open_decoder(image)
         if math.prod(len(_tile_starts(side, tile)) for side in decoder.size) > MAX_TILES:
             raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
-        return decoded_in_turn(decoder, 1, lambda: _tiles(_levels(decoder), tile, max_side))
+        return decoded_in_turn(decoder, 1, lambda: _tiles(_load_pixels(decoder), tile, max_side))
 
 
 def _file_size(image: ImageLike) -> int:
-    """The memory that reading a local file will take. Uncompressed, it is that of the pixels."""
+    """Return the size of a local file, or else 0. Reading an uncompressed one takes much memory."""
     if isinstance(image, bytes) or not isinstance(image, str | os.PathLike):
         return 0
     if path := local_path(os.fsdecode(image)):
@@ -122,7 +131,7 @@ def _file_size(image: ImageLike) -> int:
     return 0
 
 
-def _opened(image: ImageLike) -> Decoder:
+def _open_decoder(image: ImageLike) -> Decoder:
     if isinstance(image, (bytes, bytearray, memoryview)):
         return open_picture(io.BytesIO(image))
     if isinstance(image, str | os.PathLike):
@@ -138,8 +147,8 @@ def _opened(image: ImageLike) -> Decoder:
     )
 
 
-def _levels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
-    """Decode at 1/`scale` of the size, and take the picture through the remaining steps."""
+def _load_pixels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
+    """Decode at 1/`scale` of the size, then flatten, reduce, convert to sRGB and turn upright."""
     picture = decoder.load(scale)
     profile, orientation = decoder.profile(), decoder.orientation()
     if isinstance(picture, np.ndarray):
@@ -149,10 +158,11 @@ def _levels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
         picture = Image.fromarray(picture)
     if picture.mode == "CMYK" and (convert := to_srgb(profile, "CMYK")):
         picture = convert(picture)
-    picture = opaque(picture)
+    picture = flatten_alpha(picture)
     if decoder.animated:
-        picture = first_shown(picture, map(opaque, decoder.later_frames()))
-    # Reduced before it is turned, while a scaled JPEG's partial pixels are at the right and bottom.
+        picture = representative_frame(picture, map(flatten_alpha, decoder.later_frames()))
+    # A JPEG decoded at a reduced scale has partial pixels along its right and bottom edges.
+    # `_reduced` relies on that, so it must come before the rotation.
     picture = _reduced(picture, max_side, decoder.size if scale > 1 else picture.size, scale)
     # Converting colours is slow, so it waits until there are few pixels.
     if convert := to_srgb(profile, picture.mode):
@@ -160,8 +170,8 @@ def _levels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
     return np.asarray(turned(picture, orientation))
 
 
-class _Explained:
-    """Turns whatever a decoder raises into an `ImageError`. They raise nearly every type."""
+class _AsImageError:
+    """A context manager that turns any exception of a decoding library into an `ImageError`."""
 
     def __enter__(self) -> None:
         pass
@@ -171,7 +181,7 @@ class _Explained:
             raise ImageError(_cause(error)) from error
 
 
-_explained = _Explained()
+_as_image_error = _AsImageError()
 
 
 def _cause(error: Exception) -> str:
@@ -190,7 +200,7 @@ def _tiles(levels: Bytes, tile: int, max_side: int) -> Sequence[tuple[Region, Pi
         for top in _tile_starts(height, tile)
         for left in _tile_starts(width, tile)
     )
-    tiles = ((region, _cut(levels, region, max_side)) for region in regions)
+    tiles = ((region, _crop(levels, region, max_side)) for region in regions)
     if levels.size <= SMALL_BYTES:
         return [(region, Pixels(part)) for region, part in tiles]
     try:
@@ -201,7 +211,7 @@ def _tiles(levels: Bytes, tile: int, max_side: int) -> Sequence[tuple[Region, Pi
         ) from error
 
 
-def _cut(levels: Bytes, region: Region, max_side: int) -> Bytes:
+def _crop(levels: Bytes, region: Region, max_side: int) -> Bytes:
     left, top, width, height = region
     rows, columns = levels.shape[:2]
     if not (0 <= left < left + width <= columns and 0 <= top < top + height <= rows):
@@ -223,7 +233,7 @@ def _fits(size: tuple[int, int], max_side: int) -> bool:
     return not max_side or max(size) <= max_side
 
 
-def _halvings(size: tuple[int, int], max_side: int) -> int:
+def _reduction_factor(size: tuple[int, int], max_side: int) -> int:
     """The greatest power of two by which a picture can shrink and still fill `max_side`."""
     if not max_side or max(size) < 2 * max_side:
         return 1
@@ -237,8 +247,9 @@ def _reduced(
     if _fits(size, max_side):
         return picture
     (width, height), longest = size, max(size)
-    # Averaging blocks first is what scaled JPEG decoding does, so every form of a picture agrees.
-    factor = _halvings(size, max_side)
+    # Scaled JPEG decoding averages blocks of pixels. Doing the same for other formats gives a
+    # picture nearly the same pixels whether it comes as a JPEG, a PNG or an array.
+    factor = _reduction_factor(size, max_side)
     if factor > scale:
         picture = picture.reduce(factor // scale)
     fitted = max(round(width * max_side / longest), 1), max(round(height * max_side / longest), 1)

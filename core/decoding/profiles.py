@@ -13,7 +13,7 @@ Conversion = Callable[[Image.Image], Image.Image]
 SRGB_PRIMARIES, DISPLAY_P3_PRIMARIES = 1, 12
 SRGB_TRANSFER = 13
 _VIDEO_TRANSFERS = {1, 2, 6, SRGB_TRANSFER, 14, 15}
-"""Viewers show all of these as they do that of sRGB. Linear light and HDR are not among them."""
+"""Transfer functions that viewers display like that of sRGB. Linear and HDR ones are excluded."""
 # The chromaticities x and y of red, green and blue.
 _WIDE_PRIMARIES = {
     9: (0.708, 0.292, 0.170, 0.797, 0.131, 0.046),  # BT.2020
@@ -57,7 +57,10 @@ def to_srgb(profile: bytes, mode: str) -> Conversion | None:
 
 @cache
 def coded_profile(primaries: int, transfer: int) -> bytes:
-    """Make the profile of a wide colour space that a file names by number. Others get none."""
+    """Build an ICC profile for a wide-gamut colour space that a file gives as H.273 (CICP) codes.
+
+    The result is empty for any other colour space, which is then treated as sRGB.
+    """
     if primaries not in _WIDE_PRIMARIES or transfer not in _VIDEO_TRANSFERS:
         return b""
     from imagecodecs import cms_profile

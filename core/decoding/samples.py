@@ -1,4 +1,9 @@
-"""From samples of any depth and range to 8-bit levels."""
+"""Converting samples of any bit depth and range to 8 bits.
+
+A file rarely says what range its samples use: a 16-bit TIFF often holds 12-bit data. The range is
+therefore taken to be the smallest *standard range* that holds the samples. Those are 8, 10, 12, 14
+and 16 bits for integers, and 0 to 1 and 0 to 255 for floats.
+"""
 
 import numpy as np
 from PIL import Image
@@ -9,64 +14,67 @@ from ..errors import ImageError
 DEEP_MODES = {"I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 """The modes of Pillow whose samples have more than 8 bits."""
 
-# The greatest values of the ranges that pictures usually have.
-_INTEGER_TOPS = tuple((1 << depth) - 1 for depth in (8, 10, 12, 14, 16))
-_FLOAT_TOPS = (1, 255)
-_FEW_LEVELS = 32
+# The upper ends of the standard ranges.
+_INTEGER_MAXIMA = tuple((1 << depth) - 1 for depth in (8, 10, 12, 14, 16))
+_FLOAT_MAXIMA = (1, 255)
+_MIN_LEVELS = 32
 # Resampling leaves values a little outside the range that they came from.
 _OVERSHOOT = 1e-3
 # Arithmetic in single precision leaves errors of up to about this share of a value.
 _ROUNDING_ERROR = 1e-5
 _OUTLIER_GAP = 0.1
-"""An outlier is apart from the other samples by this share of their range."""
+"""An outlier is separated from the other samples by at least this fraction of their range."""
 _OUTLIER_MARGIN = 0.25
-"""A few samples may leave a usual range by this share of it, even with no gap."""
+"""A few samples may exceed a standard range by this fraction of it. They are clipped."""
 
 
-def eight_bit(samples: Array, no_data: float | None = None) -> Bytes:
-    """Scale samples by the smallest usual range that holds them, else from least to greatest.
+def to_uint8(samples: Array, no_data: float | None = None) -> Bytes:
+    """Scale samples to 8 bits by their standard range, or else from minimum to maximum.
 
-    A few outliers have no say in the scale. Nor have samples that are `no_data`, infinite or not a
-    number, which become as dark as the darkest other.
+    A few outliers, such as hot pixels, do not affect the scale. Nor do samples that are `no_data`,
+    infinite or NaN, which get the darkest valid value.
 
-    >>> eight_bit(np.array([0, 2048, 4095]))
+    >>> to_uint8(np.array([0, 2048, 4095]))
     array([  0, 128, 255], dtype=uint8)
     """
     if samples.dtype == np.uint8:
         return samples
-    known = _known(samples, no_data)
-    if not known.any():
+    valid = _valid_mask(samples, no_data)
+    if not valid.any():
         return np.zeros(samples.shape, np.uint8)
-    low, high = _range_without_outliers(samples[known])
-    if samples.dtype.kind == "f" and (colour := _flat_colour(samples, known)) is not None:
-        levels = scaled(colour, float(colour.min()), float(colour.max()))
+    low, high = _range_without_outliers(samples[valid])
+    if samples.dtype.kind == "f" and (colour := _constant_colour(samples, valid)) is not None:
+        levels = scale_to_uint8(colour, float(colour.min()), float(colour.max()))
         return np.broadcast_to(levels, samples.shape).copy()
-    if not known.all():
-        samples = np.where(known, samples, samples.dtype.type(low))
-    return scaled(samples, low, high)
+    if not valid.all():
+        samples = np.where(valid, samples, samples.dtype.type(low))
+    return scale_to_uint8(samples, low, high)
 
 
-def scaled(samples: Array, low: float, high: float) -> Bytes:
+def scale_to_uint8(samples: Array, low: float, high: float) -> Bytes:
     """Scale finite samples to 8 bits, choosing the scale to suit values from `low` to `high`."""
-    if (top := _usual_top(samples, low, high)) is not None:
-        darkest, lightest = _by_top(np.array([low, high]).astype(samples.dtype), top).tolist()
+    if (maximum := _standard_maximum(samples, low, high)) is not None:
+        darkest, lightest = _scale_by_maximum(
+            np.array([low, high]).astype(samples.dtype), maximum
+        ).tolist()
         span = lightest - darkest + 1
-        # Thermal and medical pictures use a sliver of their range, which rounding would erase.
-        if span >= _FEW_LEVELS or np.unique(samples.clip(low, high)).size <= span:
-            return _by_top(samples, top)
+        # Thermal and medical pictures use a tiny part of their range. If scaling would merge their
+        # values into a few levels, they are stretched from minimum to maximum instead.
+        if span >= _MIN_LEVELS or np.unique(samples.clip(low, high)).size <= span:
+            return _scale_by_maximum(samples, maximum)
     stretched = samples - np.float64(low)
     stretched *= 255 / ((high - low) or 1)
     return _rounded(stretched)
 
 
-def opacity(alpha: Array) -> Bytes:
-    """Scale opacity to 8 bits. It has its own range: 12-bit colour comes with 16-bit alpha."""
+def alpha_to_uint8(alpha: Array) -> Bytes:
+    """Scale an alpha channel to 8 bits by its own range, as 12-bit colour may have 16-bit alpha."""
     if alpha.dtype == np.uint8:
         return alpha
     alpha = np.nan_to_num(alpha).clip(min=0)
     high = float(alpha.max())
-    top = _usual_top(alpha, 0, high)
-    return _rounded(alpha * (255 / high)) if top is None else _by_top(alpha, top)
+    maximum = _standard_maximum(alpha, 0, high)
+    return _rounded(alpha * (255 / high)) if maximum is None else _scale_by_maximum(alpha, maximum)
 
 
 def from_array(array: Array) -> Image.Image:
@@ -95,12 +103,14 @@ def from_array(array: Array) -> Image.Image:
 
 
 def from_samples(samples: Array) -> Image.Image:
-    """Make an 8-bit picture of grey or RGB samples of any depth, which opacity may follow."""
+    """Make an 8-bit picture from grey or RGB samples of any depth, with or without alpha."""
     if samples.ndim == 3 and samples.shape[2] == 1:
         samples = samples[..., 0]
     if samples.dtype != np.uint8 and has_alpha(samples):
-        return Image.fromarray(np.dstack([eight_bit(samples[..., :-1]), opacity(samples[..., -1])]))
-    return Image.fromarray(eight_bit(samples))
+        return Image.fromarray(
+            np.dstack([to_uint8(samples[..., :-1]), alpha_to_uint8(samples[..., -1])])
+        )
+    return Image.fromarray(to_uint8(samples))
 
 
 def has_alpha(samples: Array) -> bool:
@@ -108,24 +118,25 @@ def has_alpha(samples: Array) -> bool:
     return samples.ndim == 3 and samples.shape[2] in (2, 4)
 
 
-def _known(samples: Array, no_data: float | None) -> Array:
+def _valid_mask(samples: Array, no_data: float | None) -> Array:
     """Mark the samples that hold a measurement."""
-    known = np.isfinite(samples)
+    valid = np.isfinite(samples)
     if no_data is None:
-        return known
+        return valid
     if samples.dtype.kind != "f":
         return samples != no_data
     # The declared value is text, which often has fewer digits than the samples.
     margin = abs(no_data) * _ROUNDING_ERROR
     least, greatest = np.float64(no_data - margin), np.float64(no_data + margin)
-    return known & ~((samples >= least) & (samples <= greatest))
+    return valid & ~((samples >= least) & (samples <= greatest))
 
 
 def _range_without_outliers(values: Array) -> tuple[float, float]:
-    """Return the least and greatest value, leaving out hot and dead pixels. Reorders `values`.
+    """Return the minimum and maximum, leaving out hot and dead pixels. Reorders `values`.
 
-    Only about a thousandth at each end can be outliers; the rest is the bulk. A tail that runs
-    on from the bulk, as highlights do, is kept as far as its first gap.
+    Only the lowest and highest 0.1% or so of the values, the tails, can be outliers. The rest is
+    the bulk. Each tail is followed outwards from the bulk and cut at its first wide gap, so that
+    highlights, which continue smoothly from the bulk, are kept.
     """
     tail = min(values.size // 100, 48 + values.size // 1000) + 1
     values.partition([tail - 1, values.size - tail])
@@ -133,12 +144,12 @@ def _range_without_outliers(values: Array) -> tuple[float, float]:
     highest = np.sort(values[-tail:]).astype(np.float64)
     bulk_low, bulk_high = float(lowest[0]), float(highest[0])
     if bulk_high - bulk_low <= _rounding_error(values.dtype, bulk_high):
-        return float(lowest[-1]), float(highest[-1])  # The few others are all there is to see.
+        return float(lowest[-1]), float(highest[-1])  # Only the tails show anything.
     gap = _OUTLIER_GAP * (bulk_high - bulk_low)
     low, high = _last_before_gap(lowest, gap), _last_before_gap(highest, gap)
-    top = _usual_top(values, bulk_low, bulk_high)
-    if top is not None and low >= -_OUTLIER_MARGIN * bulk_high:
-        return max(low, 0), min(high, top) if high <= (1 + _OUTLIER_MARGIN) * top else high
+    maximum = _standard_maximum(values, bulk_low, bulk_high)
+    if maximum is not None and low >= -_OUTLIER_MARGIN * bulk_high:
+        return max(low, 0), min(high, maximum) if high <= (1 + _OUTLIER_MARGIN) * maximum else high
     return low, high
 
 
@@ -156,13 +167,13 @@ def _rounding_error(kind: np.dtype, value: float) -> float:
     return abs(value) * max(share, 2 * float(np.finfo(kind).eps))
 
 
-def _flat_colour(samples: Array, known: Array) -> Array | None:
+def _constant_colour(samples: Array, valid: Array) -> Array | None:
     """Return the one colour of float samples that differ by rounding error alone, if they do."""
     if samples.ndim < 3:
-        samples, known = samples[..., None], known[..., None]
+        samples, valid = samples[..., None], valid[..., None]
     colour = []
     for channel in range(samples.shape[-1]):
-        values = samples[..., channel][known[..., channel]]
+        values = samples[..., channel][valid[..., channel]]
         low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
         if high - low > _rounding_error(samples.dtype, high):
             return None
@@ -170,19 +181,21 @@ def _flat_colour(samples: Array, known: Array) -> Array | None:
     return np.array(colour, samples.dtype)
 
 
-def _usual_top(samples: Array, low: float, high: float) -> int | None:
-    """Return the top of the smallest usual range that holds `low` and `high`, if any does."""
-    if samples.dtype == np.uint32 and high >= 1 << 31:  # Most 32-bit pictures hold mere counts.
+def _standard_maximum(samples: Array, low: float, high: float) -> int | None:
+    """Return the upper end of the smallest standard range that holds `low` and `high`, if any."""
+    if samples.dtype == np.uint32 and high >= 1 << 31:  # Only then is the full range in use.
         return (1 << 32) - 1
-    tops = _FLOAT_TOPS if samples.dtype.kind == "f" else _INTEGER_TOPS
-    return next((top for top in tops if low >= -_OVERSHOOT and high <= top + _OVERSHOOT), None)
+    maxima = _FLOAT_MAXIMA if samples.dtype.kind == "f" else _INTEGER_MAXIMA
+    return next(
+        (maximum for maximum in maxima if low >= -_OVERSHOOT and high <= maximum + _OVERSHOOT), None
+    )
 
 
-def _by_top(samples: Array, top: int) -> Bytes:
-    samples = samples.clip(0, top)
+def _scale_by_maximum(samples: Array, maximum: int) -> Bytes:
+    samples = samples.clip(0, maximum)
     if samples.dtype.kind == "f":
-        return _rounded(samples * np.float32(255 / top))
-    return (samples >> (top.bit_length() - 8)).astype(np.uint8)
+        return _rounded(samples * np.float32(255 / maximum))
+    return (samples >> (maximum.bit_length() - 8)).astype(np.uint8)
 
 
 def _rounded(values: Array) -> Bytes:

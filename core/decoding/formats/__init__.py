@@ -1,7 +1,7 @@
-"""Recognising a picture by its first bytes, and choosing the decoder of its format.
+"""Recognising a picture by its magic bytes, and choosing the decoder of its format.
 
-Pillow's own `open` is not used: it would try every plugin, among them those that run Ghostscript,
-and import them all to find a rare one.
+`Image.open(file, formats=...)` cannot replace this table: JPEG, TIFF, JPEG XL and camera raw files
+go to other libraries, and Pillow imports all its plugins to find a rare one.
 """
 
 import re

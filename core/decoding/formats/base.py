@@ -11,7 +11,7 @@ from ..metadata import exif_taken, stated_orientation
 
 MAX_PIXELS = 250_000_000
 PILLOW_PIXEL_BYTES = 4
-"""What a colour pixel takes in a Pillow image."""
+"""The bytes that one colour pixel takes in a Pillow image."""
 TRUNCATED = "the file is truncated, or a part of it is lost"
 
 
@@ -22,9 +22,9 @@ class Decoder(ABC):
     size: tuple[int, int]
     """The width and height of the picture as `load` gives it at full scale."""
     max_scale = 1
-    """The most by which the library can shrink the picture while it decodes."""
+    """The largest factor by which the library can shrink the picture while it decodes."""
     animated = False
-    """Whether `later_frames` may have any."""
+    """Whether `later_frames` may yield any frames."""
 
     @abstractmethod
     def load(self, scale: int) -> Image.Image | Bytes:

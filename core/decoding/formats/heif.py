@@ -19,7 +19,7 @@ class _Heif(PillowFile):
         super().__init__(file)
 
     def memory(self, scale: int) -> int:
-        # The library's planes and its RGB copy of them, and then Pillow's copy.
+        # Three copies exist at once: the library's YUV planes, its RGB conversion, and Pillow's.
         return 3 * super().memory(scale)
 
     def profile(self) -> bytes:
@@ -28,7 +28,8 @@ class _Heif(PillowFile):
         return coded_profile(ord(self._colours[1]), ord(self._colours[2]))
 
     def orientation(self) -> int:
-        # Only the container's own turn counts. Each plugin either applies it or puts it in EXIF.
+        # In HEIF only the container's rotation counts, so XMP is ignored. Each plugin either
+        # applies that rotation itself or reports it as the EXIF orientation.
         return stated_orientation(self.exif(), xmp=b"")
 
 

@@ -1,6 +1,6 @@
 """JPEG, which most images are, through libjpeg-turbo straight into an array.
 
-The pixels are Pillow's. But Pillow parses and copies while it holds the GIL, and it hides the
+Pillow gives the same pixels. But it parses and copies while it holds the GIL, and it hides the
 library's warnings, so that it passes a half-written file as a picture whose lower part is blank.
 """
 
@@ -23,20 +23,20 @@ from .jpeg_segments import (
     FRAME_MARKERS,
     PROGRESSIVE_MARKERS,
     START_OF_SCAN,
+    repaired,
     segments,
-    tidied,
 )
 from .pillow import PillowImage, open_with
 
 _EXIF, _XMP, _PROFILE = b"Exif\0", b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
-# The components' sampling factors that TurboJPEG, the interface behind simplejpeg, has names for.
-# Each byte holds the horizontal and the vertical factor.
-_NAMED_SAMPLINGS = {
+# The chroma subsamplings that TurboJPEG, the interface behind simplejpeg, supports. There is one
+# byte for each component, which holds its horizontal and its vertical sampling factor.
+_TURBOJPEG_SAMPLINGS = {
     *(bytes([luma, 0x11, 0x11]) for luma in (0x11, 0x21, 0x12, 0x22, 0x41, 0x14)),
     *map(bytes.fromhex, ("221212", "222121", "121212", "212121", "11111111", "22111122")),
 }
-# libjpeg tells its warnings apart by their text alone.
+# libjpeg's warnings have no codes here, so they are recognised by their text.
 _LOST_PIXELS = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
 _BYTES_AFTER_PIXELS = "before marker 0xd9"
 
@@ -67,23 +67,25 @@ class Jpeg(Decoder):
         self.size = width, height
 
     def load(self, scale: int) -> Image.Image | Bytes:
-        if len(self._sampling) > 1 and self._sampling not in _NAMED_SAMPLINGS:
+        if len(self._sampling) > 1 and self._sampling not in _TURBOJPEG_SAMPLINGS:
             return self._load_rare_sampling(scale)
         try:
             levels = self._decode(self._data, scale)
         except ValueError:
-            levels = self._decode_untidy(scale)
+            levels = self._decode_malformed(scale)
         rows, columns, components = levels.shape
         if components == 4:
-            # The inks are stored inverted, as Adobe's programs began to do.
+            # CMYK values are stored inverted, following Adobe's convention.
             return Image.frombytes("CMYK", (columns, rows), levels.data, "raw", "CMYK;I")
         return levels if components == 3 else levels[..., 0]
 
     def memory(self, scale: int) -> int:
         pixels, components = self.size[0] * self.size[1], len(self._sampling)
-        # A progressive file is gathered at full size, at two bytes for each coefficient.
-        gathered = 2 * components * pixels if self._frame_marker in PROGRESSIVE_MARKERS else 0
-        return gathered + (components + PILLOW_PIXEL_BYTES) * pixels // scale**2
+        # A progressive file keeps all its DCT coefficients, of two bytes each, at any scale.
+        coefficient_bytes = (
+            2 * components * pixels if self._frame_marker in PROGRESSIVE_MARKERS else 0
+        )
+        return coefficient_bytes + (components + PILLOW_PIXEL_BYTES) * pixels // scale**2
 
     def exif(self) -> bytes:
         return self._exif
@@ -98,7 +100,7 @@ class Jpeg(Decoder):
         return b"".join([part[2:] for part in sorted(self._profile_parts)])
 
     def _decode(self, data: bytes, scale: int, buffer: Bytes | None = None) -> Bytes:
-        """Decode, stopping at the first warning. Into a given buffer, warnings are passed over."""
+        """Decode, raising ValueError at the first warning unless a `buffer` is given to fill."""
         width, height = self.size
         return simplejpeg.decode_jpeg(
             data,
@@ -109,29 +111,33 @@ class Jpeg(Decoder):
             strict=buffer is None,
         )
 
-    def _decode_untidy(self, scale: int) -> Bytes:
+    def _decode_malformed(self, scale: int) -> Bytes:
         """Decode a file that libjpeg objects to, provided that its pixels are all there."""
-        data, had_end = tidied(self._data, self._frame_marker, len(self._sampling))
+        data, had_end = repaired(self._data, self._frame_marker, len(self._sampling))
         try:
             return self._decode(data + END, scale)
         except ValueError as error:
-            # Only the first warning is reported. If it comes from the very end, it hides no other.
-            may_hide_a_cut = not had_end and _BYTES_AFTER_PIXELS not in str(error)
-            if may_hide_a_cut or _LOST_PIXELS.search(str(error)):
+            # libjpeg reports only its first warning, which may hide a later one about truncation. A
+            # warning about bytes before the end marker cannot, because it comes last.
+            may_be_truncated = not had_end and _BYTES_AFTER_PIXELS not in str(error)
+            if may_be_truncated or _LOST_PIXELS.search(str(error)):
                 raise ImageError(TRUNCATED) from error
-        # Once it has passed over a warning, TurboJPEG does not report an error either. A last row
-        # that was never written gives it away.
+        # When told to ignore warnings, TurboJPEG does not report errors either. So the buffer is
+        # filled with a pattern first, and decoding has failed if the last row still holds it.
         width, height = (-(-side // scale) for side in self.size)
-        unwritten = np.resize(np.array([0, 255, 255, 0, 97], np.uint8), width * len(self._sampling))
-        levels = self._decode(data + END, scale, np.tile(unwritten, height))
-        if np.array_equal(levels[-1].ravel(), unwritten):
+        sentinel_row = np.resize(
+            np.array([0, 255, 255, 0, 97], np.uint8), width * len(self._sampling)
+        )
+        levels = self._decode(data + END, scale, np.tile(sentinel_row, height))
+        if np.array_equal(levels[-1].ravel(), sentinel_row):
             raise ImageError(TRUNCATED)
         return levels
 
     def _load_rare_sampling(self, scale: int) -> Image.Image:
         """Decode through Pillow, whose interface to libjpeg-turbo takes any sampling factors."""
-        data, had_end = tidied(self._data, self._frame_marker, len(self._sampling))
-        # An end marker would make Pillow accept a cut file. libjpeg only needs to read ahead.
+        data, had_end = repaired(self._data, self._frame_marker, len(self._sampling))
+        # Adding an end marker would make Pillow accept a truncated file. A few zeros are enough for
+        # libjpeg, which reads slightly past the last pixel.
         file = io.BytesIO(data + (END if had_end else bytes(8)))
         picture = open_with("PIL.JpegImagePlugin.JpegImageFile", file, self.format)
         if picture.size != self.size:  # The limit on pixels was applied to the first header.

@@ -1,4 +1,4 @@
-"""The segments of a JPEG file, and a tidy copy of a file that is out of order."""
+"""Parsing the segments of a JPEG file, and repairing a file whose headers are malformed."""
 
 import re
 from collections.abc import Iterator
@@ -46,13 +46,13 @@ def segments(data: bytes) -> Iterator[tuple[int, int, int]]:
             return
 
 
-def tidied(data: bytes, frame_marker: int, components: int) -> tuple[bytes, bool]:
+def repaired(data: bytes, frame_marker: int, components: int) -> tuple[bytes, bool]:
     """Copy the segments that the pixels depend on, mending the fields that cameras get wrong.
 
     Return the copy, which has no end marker, and whether the file had one after its last scan.
     """
     parts: list[bytes] = [data[:2]]
-    finished: set[tuple[int, int]] = set()  # The components' coefficients that have every bit.
+    finished: set[tuple[int, int]] = set()  # (component, coefficient) pairs fully coded so far.
     for marker, start, end in segments(data):
         segment = data[start - 4 : end]
         if marker == END_OF_IMAGE:
@@ -60,16 +60,17 @@ def tidied(data: bytes, frame_marker: int, components: int) -> tuple[bytes, bool
         if marker in FRAME_MARKERS or marker in _TABLE_MARKERS:
             parts.append(segment)
         elif marker == APP0 and data.startswith(b"JFIF\0", start):
-            parts.append(_JFIF)  # It tells the colour space, and its version may be unknown.
+            parts.append(_JFIF)  # A standard header, since libjpeg warns of odd versions.
         elif marker == APP14 and data.startswith(b"Adobe", start) and len(segment) >= 16:
-            # The colour transform is none, or else the only one for that number of components.
+            # Replace an invalid colour transform by the only one that fits: 1 (YCbCr) for three
+            # components, and 2 (YCCK) for four. 0, which means no transform, stays.
             parts.append(segment[:15] + bytes([segment[15] and components // 2]) + segment[16:])
         elif marker == START_OF_SCAN:
             if frame_marker not in PROGRESSIVE_MARKERS:
                 segment = segment[:-3] + bytes([0, _COEFFICIENTS - 1, 0])
             following = _SEGMENT_START.search(data, end)
             parts += segment, data[end : following.start() if following else None]
-            finished |= _finished_by(segment)
+            finished |= _completed_coefficients(segment)
             if len(finished) == components * _COEFFICIENTS:
                 if following and following[0] == END:
                     continue
@@ -79,8 +80,8 @@ def tidied(data: bytes, frame_marker: int, components: int) -> tuple[bytes, bool
     raise ImageError(TRUNCATED)
 
 
-def _finished_by(scan_header: bytes) -> set[tuple[int, int]]:
-    """The coefficients whose last bit a scan holds, as pairs of component and coefficient."""
+def _completed_coefficients(scan_header: bytes) -> set[tuple[int, int]]:
+    """Return the (component, DCT coefficient) pairs whose least significant bit a scan codes."""
     first, last, bits = scan_header[-3:]
     if bits & 0x0F:
         return set()

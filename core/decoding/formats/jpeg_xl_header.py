@@ -9,7 +9,8 @@ from ...errors import ImageError
 from ..profiles import DISPLAY_P3_PRIMARIES, SRGB_PRIMARIES, SRGB_TRANSFER
 
 _ASPECT_RATIOS = {1: (1, 1), 2: (12, 10), 3: (4, 3), 4: (3, 2), 5: (16, 9), 6: (5, 4), 7: (2, 1)}
-# A number is coded as two bits, which choose among four pairs of an offset and a count of bits.
+# The standard's U32 coding: two bits select one of four pairs (offset, n), and the value is that
+# offset plus the next n bits.
 _SIDE = (1, 9), (1, 13), (1, 18), (1, 30)
 _PREVIEW_SIDE = (1, 6), (65, 8), (321, 10), (1345, 12)
 _PREVIEW_EIGHTHS = (16, 0), (32, 0), (1, 5), (33, 9)
@@ -28,7 +29,7 @@ class Header(NamedTuple):
     transfer: int = SRGB_TRANSFER
 
 
-class _Bits:
+class _BitReader:
     """A stream of bits, each byte's lowest first."""
 
     def __init__(self, data: bytes) -> None:
@@ -51,7 +52,7 @@ class _Bits:
 
 def read_header(codestream: bytes) -> Header:
     """Read the first fields of a codestream, up to its colour encoding."""
-    bits = _Bits(codestream[2:])
+    bits = _BitReader(codestream[2:])
     size = _size(bits)
     if bits.flag():  # Everything else has its default.
         return Header(size)
@@ -72,7 +73,7 @@ def read_header(codestream: bytes) -> Header:
     return Header(size, orientation, animated, *_colour_encoding(bits))
 
 
-def _size(bits: _Bits) -> tuple[int, int]:
+def _size(bits: _BitReader) -> tuple[int, int]:
     in_eighths = bits.flag()
 
     def side() -> int:
@@ -84,27 +85,27 @@ def _size(bits: _Bits) -> tuple[int, int]:
     return side(), height
 
 
-def _skip_preview_size(bits: _Bits) -> None:
+def _skip_preview_size(bits: _BitReader) -> None:
     side = _PREVIEW_EIGHTHS if bits.flag() else _PREVIEW_SIDE
     bits.number(*side)
     if bits.take(3) not in _ASPECT_RATIOS:
         bits.number(*side)
 
 
-def _skip_timing(bits: _Bits) -> None:
+def _skip_timing(bits: _BitReader) -> None:
     bits.number((100, 0), (1000, 0), (1, 10), (1, 30))  # Ticks per second, as a fraction.
     bits.number((1, 0), (1001, 0), (1, 8), (1, 10))
     bits.number((0, 0), (0, 3), (0, 16), (0, 32))  # Loops.
     bits.flag()  # Whether frames have time codes.
 
 
-def _skip_bit_depth(bits: _Bits) -> None:
+def _skip_bit_depth(bits: _BitReader) -> None:
     is_float = bits.flag()
     bits.number((0, 0), (0, 0), (0, 0), (1, 6))
     bits.take(4 if is_float else 0)  # The bits of the exponent.
 
 
-def _skip_extra_channel(bits: _Bits) -> None:
+def _skip_extra_channel(bits: _BitReader) -> None:
     if bits.flag():  # Plain 8-bit opacity.
         return
     kind = bits.number(*_ENUMERATION)
@@ -116,7 +117,7 @@ def _skip_extra_channel(bits: _Bits) -> None:
         bits.number((1, 0), (0, 2), (3, 4), (19, 8))
 
 
-def _colour_encoding(bits: _Bits) -> tuple[int, int]:
+def _colour_encoding(bits: _BitReader) -> tuple[int, int]:
     """Return the primaries and the transfer function: sRGB's unless they have standard names."""
     srgb = SRGB_PRIMARIES, SRGB_TRANSFER
     if bits.flag() or bits.flag():  # The default, or else an ICC profile follows.

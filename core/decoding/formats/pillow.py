@@ -18,21 +18,21 @@ from .base import MAX_PIXELS, Decoder, require_within_limit
 
 
 class _PillowSettings:
-    """Holds Pillow's two global safeguards at our values for as long as any thread decodes.
+    """Overrides two of Pillow's global settings while any thread decodes, and then restores them.
 
-    Its pixel limit is below a phone's largest photo, and much machine-learning code tells it to
-    accept truncated files.
+    `MAX_IMAGE_PIXELS` is by default below a phone's largest photo. `LOAD_TRUNCATED_IMAGES` is
+    switched on by much machine-learning code, and would let half-written files into the index.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+        self._saved = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+                self._saved = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
                 Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = MAX_PIXELS, False
             self._users += 1
 
@@ -40,7 +40,7 @@ class _PillowSettings:
         with self._lock:
             self._users -= 1
             if not self._users:
-                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = self._theirs
+                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = self._saved
 
 
 _settings = _PillowSettings()
@@ -134,7 +134,8 @@ def open_with(plugin: str, file: BinaryIO, name: str) -> Image.Image:
             picture = getattr(import_module(module), reader)(file)
     except SyntaxError as error:  # The type by which a plugin says that it cannot read a file.
         raise ImageError(f"the {name} header is damaged, cut short or unsupported") from error
-    # One call into the decoder, and so one release of the GIL, for all but very large files.
+    # Feed the decoder 16 MB at a time rather than 64 kB, so that most files take one call and the
+    # GIL is released once. Only speed depends on this attribute.
     picture.decodermaxblock = 1 << 24
     return picture
 

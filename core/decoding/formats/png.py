@@ -97,7 +97,7 @@ class Png(Decoder):
 
     def profile(self) -> bytes:
         chunk = self._first(b"iCCP")
-        return _value(chunk) if chunk else b""
+        return _keyword_value(chunk) if chunk else b""
 
     def has_chunk(self, kind: bytes) -> bool:
         """Whether the file has a chunk of this kind."""
@@ -128,7 +128,7 @@ class Png(Decoder):
         start = keyword + b"\0"
         for chunk in self._chunks:
             if chunk.kind in _KEYWORD_CHUNKS and chunk.content[: len(start)] == start:
-                return _value(chunk)
+                return _keyword_value(chunk)
         return b""
 
     def _pixel_chunks(self) -> bytes:
@@ -159,7 +159,7 @@ class Png(Decoder):
         return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
 
 
-def _value(chunk: _Chunk) -> bytes:
+def _keyword_value(chunk: _Chunk) -> bytes:
     """Return what a text or profile chunk holds after its keyword: nothing if it is damaged."""
     value = bytes(chunk.content).partition(b"\0")[2]
     if chunk.kind == b"tEXt":

@@ -1,4 +1,4 @@
-"""Silence for the libraries that log each oddity that they work around."""
+"""Suppressing the warnings that tifffile and imagecodecs log for files that they can still read."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ for _library in ("tifffile", "imagecodecs"):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Drop what they log from this thread. A program's own calls to them still log."""
+    """Drop their log records on this thread within the block. The user's own calls still log."""
     before, _this_thread.is_quiet = _this_thread.is_quiet, True
     try:
         yield

@@ -16,7 +16,7 @@ from ...arrays import Array, Bytes
 from ...errors import ImageError
 from ..metadata import ORIENTATION_TAG, utc_time, xmp_orientation
 from ..orientation import turned, upright_size
-from ..samples import eight_bit, opacity
+from ..samples import alpha_to_uint8, to_uint8
 from .base import MAX_PIXELS, TRUNCATED, Decoder, require_within_limit
 from .quiet import quietly
 
@@ -45,13 +45,13 @@ def open_tiff(file: BinaryIO) -> Decoder:
     if not tiff.pages:
         raise ImageError("the TIFF header is damaged, cut short or unsupported")
     first = tiff.pages.first
-    raw_pages = [page for page in (first, *_subsidiary_pages(first)) if _is_raw(page)]
+    raw_pages = [page for page in (first, *_sub_ifds(first)) if _is_raw(page)]
     if not raw_pages:
         return Tiff(file, tiff)
     from .raw import CameraRaw
 
     for page in raw_pages:
-        _require_written(page, tiff.filehandle.size)
+        _require_complete(page, tiff.filehandle.size)
     file.seek(0)
     return CameraRaw(file)
 
@@ -65,8 +65,10 @@ class Tiff(Decoder):
         self._file, self._tiff = file, tiff
         self.page = page = tiff.pages.first
         stated = self._tag(ORIENTATION_TAG)
-        self._turn = stated if isinstance(stated, int) else xmp_orientation(self.xmp())
-        self.size = upright_size((page.imagewidth, page.imagelength), self._turn)
+        self._stored_orientation = (
+            stated if isinstance(stated, int) else xmp_orientation(self.xmp())
+        )
+        self.size = upright_size((page.imagewidth, page.imagelength), self._stored_orientation)
         require_within_limit(*self.size)
         if page.dtype is None or page.dtype.kind not in "buif":
             raise ImageError("its samples are not integers or floats of a supported size")
@@ -77,7 +79,7 @@ class Tiff(Decoder):
 
     def load(self, scale: int) -> Image.Image:
         picture = self._load_with_libtiff() if self.needs_libtiff() else self._load_samples()
-        return turned(picture, self._turn)
+        return turned(picture, self._stored_orientation)
 
     def deep_samples(self) -> Array | None:
         return self._samples()[..., : self.colour_count()] if self.is_deep else None
@@ -149,7 +151,7 @@ class Tiff(Decoder):
 
     @quietly()
     def _load_with_libtiff(self) -> Image.Image:
-        _require_written(self.page, self._tiff.filehandle.size)
+        _require_complete(self.page, self._tiff.filehandle.size)
         self._file.seek(0)
         picture = Image.fromarray(tiff_decode(self._file.read(), asrgb=True)[..., :3])
         # libtiff mirrors the picture, but never turns it: it takes orientations 5 to 8 for 1 to 4.
@@ -160,7 +162,7 @@ class Tiff(Decoder):
     @quietly()
     def _samples(self) -> Array:
         """Decode to the shape (rows, columns, samples). Of a volume, take the first slice."""
-        _require_written(self.page, self._tiff.filehandle.size)
+        _require_complete(self.page, self._tiff.filehandle.size)
         planes = self.page.asarray(squeeze=False, maxworkers=1, buffersize=_READ_BYTES)[:, 0]
         return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
 
@@ -172,7 +174,7 @@ class Tiff(Decoder):
         place, premultiplied = alpha
         if picture.mode not in ("L", "RGB"):
             picture = picture.convert("RGB")
-        levels = opacity(self._widened(samples[..., place]))
+        levels = alpha_to_uint8(self._expand_to_byte(samples[..., place]))
         mode = picture.mode + ("a" if premultiplied else "A")
         return Image.merge(mode, [*picture.split(), Image.fromarray(levels)])
 
@@ -190,13 +192,13 @@ class Tiff(Decoder):
             offset = 128 if page.photometric == PHOTOMETRIC.ICCLAB else 0
             levels = _high_bytes(samples) ^ np.array([0, offset, offset], np.uint8)
             return Image.frombytes("LAB", (columns, rows), levels.tobytes())
-        levels = eight_bit(self._widened(samples), self.no_data())
+        levels = to_uint8(self._expand_to_byte(samples), self.no_data())
         if count == 3:
             return Image.fromarray(levels)
         white_is_zero = page.photometric == PHOTOMETRIC.MINISWHITE
         return Image.fromarray(~levels[..., 0] if white_is_zero else levels[..., 0])
 
-    def _widened(self, samples: Array) -> Array:
+    def _expand_to_byte(self, samples: Array) -> Array:
         """Spread samples of fewer than 8 bits over the whole range of a byte."""
         bits = self.page.bitspersample
         if not isinstance(bits, int) or bits >= 8:
@@ -205,7 +207,7 @@ class Tiff(Decoder):
         return levels[samples.view(np.uint8)]
 
 
-def _subsidiary_pages(page: TiffPage) -> list[TiffPage]:
+def _sub_ifds(page: TiffPage) -> list[TiffPage]:
     with suppress(Exception):  # Damage to them does not concern the picture in `page`.
         return [each.aspage() for each in page.pages or ()]
     return []
@@ -219,7 +221,7 @@ def _is_raw(page: TiffPage) -> bool:
     )
 
 
-def _require_written(page: TiffPage, file_size: int) -> None:
+def _require_complete(page: TiffPage, file_size: int) -> None:
     """Refuse a page whose strips or tiles are not all in the file: some codecs would fill in."""
     places = list(zip(page.dataoffsets, page.databytecounts, strict=False))
     # tifffile measures uncompressed pixels itself, and their stated size is often wrong.
@@ -244,9 +246,9 @@ def _from_palette(indices: Array, colours: Array | None) -> Image.Image:
 
 
 def _high_bytes(samples: Array) -> Bytes:
-    """Reduce inks or L*a*b* to 8 bits. Unlike light, they have a fixed range."""
+    """Reduce CMYK or L*a*b* samples to 8 bits. They always use the full range of their type."""
     if samples.dtype.kind == "f":
-        return eight_bit(samples)
+        return to_uint8(samples)
     return (samples >> 8 * (samples.itemsize - 1)).astype(np.uint8)
 
 
