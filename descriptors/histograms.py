@@ -7,12 +7,16 @@ from ..core.compiled import inlined, kernel
 
 
 def code_histogram(codes: Bytes) -> Floats:
-    """Return the share of each of the 256 values in a 2-D array of bytes."""
+    """Return the normalised histogram of the 256 values in a 2-D array of bytes."""
     return shares(count_codes(np.ascontiguousarray(codes), codes.shape[1]))
 
 
 def shares(counts: Array) -> Floats:
-    """Flatten counts, of which at least one is not zero, and scale them to sum to 1."""
+    """Flatten counts, of which at least one is not zero, and normalise them to sum to 1.
+
+    >>> shares(np.array([[1, 3], [0, 4]])).tolist()
+    [0.125, 0.375, 0.0, 0.5]
+    """
     return (counts.ravel() / counts.sum(dtype=np.float64)).astype(np.float32)
 
 
@@ -24,8 +28,9 @@ def count_codes(codes: Bytes, columns: int) -> Array:
 
 @inlined
 def count_values(values: Array, columns: int, size: int) -> Array:
-    """Do as `count_codes` does, within a kernel, for unsigned values below `size`."""
-    # Neighbours often share a value. With one counter, each increment would wait for the last.
+    """Count each unsigned value below `size` in the first `columns` columns, within a kernel."""
+    # Adjacent pixels often have the same value, and the processor stalls on consecutive increments
+    # of one counter. Eight interleaved histograms avoid that, and are summed at the end.
     counts = np.zeros((8, size), np.uint32)
     for row in range(len(values)):
         line = values[row]

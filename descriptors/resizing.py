@@ -7,7 +7,7 @@ from ..core.arrays import Bytes
 
 
 def resized(image: Bytes, rows: int, columns: int) -> Bytes:
-    """Reduce a longer side by averaging, and enlarge a shorter one by interpolation."""
+    """Resize to (rows, columns): by area averaging where an axis shrinks, else bilinearly."""
     within = min(image.shape[1], columns), min(image.shape[0], rows)
     reduced = cv2.resize(image, within, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.resize(reduced, (columns, rows)), np.uint8)

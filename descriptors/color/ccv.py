@@ -41,17 +41,19 @@ class CCV(Descriptor):
 
 
 @kernel
-def _coherence(colors: Bytes, least: float) -> Array:
-    # Regions are joined from runs of one colour along a row, which are far fewer than pixels.
+def _coherence(colors: Bytes, min_area: float) -> Array:
+    """Count each colour's pixels in regions of at least `min_area`, and then in smaller ones."""
+    # Connected components are found on horizontal runs of one colour, which are far fewer than the
+    # pixels.
     flat, starts = colors.reshape(-1), _run_starts(colors)
-    parents = _regions(flat, starts, colors.shape[1])
+    parents = _connect_runs(flat, starts, colors.shape[1])
     areas = np.zeros(len(parents), np.int64)
     counts = np.zeros((2, COLORS), np.int64)
-    # A parent comes before its children, so going backwards each run's area is whole when reached.
+    # A parent precedes its children, so a backward pass has summed a run's subtree on reaching it.
     for run in range(len(parents) - 1, -1, -1):
         area = areas[run] + starts[run + 1] - starts[run]
         if parents[run] == run:
-            counts[int(area < least), flat[starts[run]]] += area
+            counts[int(area < min_area), flat[starts[run]]] += area
         else:
             areas[parents[run]] += area
     return counts
@@ -66,7 +68,8 @@ def _run_starts(colors: Bytes) -> Array:
     for row in range(rows):
         line, previous = colors[row], np.uint8(COLORS)
         for x in range(columns):
-            # Always written and only sometimes kept, since a branch here cannot be predicted.
+            # Branch-free, since run ends are unpredictable: the slot is overwritten until one
+            # starts.
             starts[np.uint64(count)] = row * columns + x
             count += line[x] != previous
             previous = line[x]
@@ -75,8 +78,11 @@ def _run_starts(colors: Bytes) -> Array:
 
 
 @kernel
-def _regions(flat: Bytes, starts: Array, columns: int) -> Array:
-    """Return for each run an earlier run of its region, or itself if it is the first."""
+def _connect_runs(flat: Bytes, starts: Array, columns: int) -> Array:
+    """Union-find over 8-connected runs of equal colour.
+
+    Return each run's parent: an earlier run of its region, or itself if it is the first.
+    """
     parents = np.empty(len(starts) - 1, np.uint32)
     first = row_start = 0
     for run in range(len(parents)):

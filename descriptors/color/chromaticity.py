@@ -12,7 +12,7 @@ from ...core.pixels import Pixels
 from ..base import Descriptor
 
 _GRID = 100
-# In thousandths, so that float32 holds every sum exactly.
+# The matrix from RGB to CIE XYZ, in thousandths so that float32 holds every sum exactly.
 _XYZ = np.array([[607, 174, 200], [299, 587, 114], [0, 66, 1111]], np.float32)
 
 
@@ -43,8 +43,12 @@ class Chromaticity(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         counts = _diagram(pixels.rgb.reshape(-1))
         powers, kept = _powers(self.order)
-        trace, spread = (powers @ np.array([counts > 0, counts], np.float64) @ powers.T)[:, kept]
-        return np.concatenate([trace / _GRID**2, spread[1:] / spread[0]], dtype=np.float32)
+        trace, distribution = (powers @ np.array([counts > 0, counts], np.float64) @ powers.T)[
+            :, kept
+        ]
+        return np.concatenate(
+            [trace / _GRID**2, distribution[1:] / distribution[0]], dtype=np.float32
+        )
 
 
 @cache

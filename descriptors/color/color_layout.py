@@ -14,8 +14,8 @@ _SIDE = 8
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 
 
-def _zigzag_cosines() -> Floats:
-    """Return the orthonormal 2-D cosines as rows, from the slowest in JPEG's zigzag order."""
+def _zigzag_dct_basis() -> Floats:
+    """Return the orthonormal 8×8 DCT-II basis, one function a row, in JPEG's zigzag order."""
     steps = np.arange(_SIDE)
     cosines = np.cos(np.outer(steps, steps + 0.5) * np.pi / _SIDE)
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
@@ -24,7 +24,7 @@ def _zigzag_cosines() -> Floats:
     return np.kron(cosines, cosines)[order].astype(np.float32)
 
 
-_COSINES = _zigzag_cosines()
+_DCT_BASIS = _zigzag_dct_basis()
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ class ColorLayout(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         blocks = resized(pixels.rgb, _SIDE, _SIDE).reshape(-1, 3) / 255
-        y, cb, cr = (_COSINES @ blocks @ _YCBCR.T).T.astype(np.float32)
+        y, cb, cr = (_DCT_BASIS @ blocks @ _YCBCR.T).T.astype(np.float32)
         return np.concatenate([y[: self.luma], cb[: self.chroma], cr[: self.chroma]])

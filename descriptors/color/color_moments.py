@@ -14,13 +14,13 @@ _LEVELS = np.arange(256) / np.array([[180], [255], [255]])
 
 @dataclass(frozen=True)
 class ColorMoments(Descriptor):
-    """The average, spread and lopsidedness of hue, saturation and value.
+    """The average, spread and skew of hue, saturation and value.
 
     For each of the three channels, scaled to run from 0 to 1: the mean, the standard deviation and
     the signed cube root of the third central moment (Stricker and Orengo, 1995). As in that paper,
     hue is a line and not a circle, so reds lie at both ends.
 
-    Choose it for the shortest vector of colour, as a first sieve or beside a texture descriptor.
+    Choose it for the shortest vector of colour, as a first filter or beside a texture descriptor.
     """
 
     values = "signed"

@@ -13,8 +13,8 @@ from ..histograms import count_codes
 from .palette import COLORS, quantise
 
 _RADII = (1, 3, 5, 7)
-_REACH = max(_RADII)
-# Few enough pixels to stay in the nearest cache, and for their matches to add up within 16 bits.
+_MAX_RADIUS = max(_RADII)
+# A chunk of this many pixels fits the L1 cache, and its matches can be summed in 16 bits.
 _CHUNK = 2048
 
 
@@ -38,9 +38,16 @@ class Correlogram(Descriptor):
         return len(_RADII) * COLORS
 
     def describe(self, pixels: Pixels) -> Floats:
-        # A border of no colour parts each row from the next, so the picture can be one long row.
+        # The kernel treats the picture as one long row. A border whose value is no real colour
+        # keeps a pixel from matching one across the picture's edge.
         bordered = cv2.copyMakeBorder(
-            quantise(pixels.rgb), 0, _REACH + 1, 0, _REACH, cv2.BORDER_CONSTANT, value=[COLORS]
+            quantise(pixels.rgb),
+            0,
+            _MAX_RADIUS + 1,
+            0,
+            _MAX_RADIUS,
+            cv2.BORDER_CONSTANT,
+            value=[COLORS],
         )
         return _correlogram(np.asarray(bordered, np.uint8)).ravel()
 
@@ -48,45 +55,54 @@ class Correlogram(Descriptor):
 @kernel
 def _correlogram(colors: Bytes) -> Floats:
     flat, width = colors.reshape(-1), colors.shape[1]
-    end = (len(colors) - _REACH - 1) * width
+    end = (len(colors) - _MAX_RADIUS - 1) * width
     pairs = np.zeros((len(_RADII), COLORS))
     matches = np.empty((len(_RADII), _CHUNK), np.uint8)
     for start in range(0, end, _CHUNK):
         count = min(_CHUNK, end - start)
         for ring in range(len(_RADII)):
-            _match(flat[start:], width, _RADII[ring], matches[ring, :count])
+            _count_matches(flat[start:], width, _RADII[ring], matches[ring, :count])
         _add_by_color(flat[start : start + count], matches, pairs)
-    areas = count_codes(colors, width - _REACH)
-    chances = np.empty(pairs.shape, np.float32)
+    areas = count_codes(colors, width - _MAX_RADIUS)
+    probabilities = np.empty(pairs.shape, np.float32)
     for ring in range(len(_RADII)):
         for color in range(COLORS):
-            chances[ring, color] = pairs[ring, color] / (4 * _RADII[ring] * max(areas[color], 1))
-    return chances
+            probabilities[ring, color] = pairs[ring, color] / (
+                4 * _RADII[ring] * max(areas[color], 1)
+            )
+    return probabilities
 
 
 @kernel
-def _match(flat: Bytes, width: int, radius: int, matches: Bytes) -> None:
-    """Count each pixel's equals on the later half of its ring. The other half mirrors it."""
+def _count_matches(flat: Bytes, width: int, radius: int, matches: Bytes) -> None:
+    """For each pixel, count the pixels of its colour at chessboard distance `radius`.
+
+    Only the half of the ring that comes later in raster order is searched. Each pair is thus
+    counted once, and the caller divides by 4·radius instead of 8·radius.
+    """
     matches[:] = 0
     for step in range(radius):
         right, left = flat[step * width + radius :], flat[(step + 1) * width - radius :]
         below_right, below_left = flat[radius * width + step + 1 :], flat[radius * width - step :]
         for i in range(len(matches)):
-            own = flat[i]
-            sides = np.uint8(right[i] == own) + np.uint8(left[i] == own)
-            matches[i] += sides + np.uint8(below_right[i] == own) + np.uint8(below_left[i] == own)
+            centre = flat[i]
+            sides = np.uint8(right[i] == centre) + np.uint8(left[i] == centre)
+            matches[i] += (
+                sides + np.uint8(below_right[i] == centre) + np.uint8(below_left[i] == centre)
+            )
 
 
 @kernel
 def _add_by_color(colors: Bytes, matches: Bytes, pairs: Array) -> None:
-    # The four rings' counts travel in one word, and neighbours use different counters.
-    words = np.empty(len(colors), np.int64)
-    for i in range(len(words)):
-        words[i] = matches[3, i] | matches[2, i] << 16 | matches[1, i] << 32 | matches[0, i] << 48
+    # The counts for the four radii are packed into one 64-bit integer, so one addition sums them
+    # all. Four interleaved tables keep adjacent pixels from stalling on the same counter.
+    packed = np.empty(len(colors), np.int64)
+    for i in range(len(packed)):
+        packed[i] = matches[3, i] | matches[2, i] << 16 | matches[1, i] << 32 | matches[0, i] << 48
     sums = np.zeros((4, COLORS + 1), np.int64)
-    for i in range(len(words)):
-        sums[i & 3, colors[i]] += words[i]
+    for i in range(len(packed)):
+        sums[i & 3, colors[i]] += packed[i]
     for color in range(COLORS):
-        word = sums[0, color] + sums[1, color] + sums[2, color] + sums[3, color]
+        total = sums[0, color] + sums[1, color] + sums[2, color] + sums[3, color]
         for ring in range(len(_RADII)):
-            pairs[ring, color] += word >> 48 - 16 * ring & 0xFFFF
+            pairs[ring, color] += total >> 48 - 16 * ring & 0xFFFF

@@ -14,7 +14,7 @@ from ..texture.covariance import MEASUREMENTS, cell_measurements
 from .codebook import kmeans, nearest_words, sample_rows
 
 _SIDE = 256
-_GATHERED = 150
+_CELLS_PER_IMAGE = 150
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Fisher(FittedDescriptor):
         return 2 * self.words * MEASUREMENTS
 
     def gather(self, pixels: Pixels) -> Array:
-        return sample_rows(cell_measurements(pixels, _SIDE).T, _GATHERED)
+        return sample_rows(cell_measurements(pixels, _SIDE).T, _CELLS_PER_IMAGE)
 
     def fit(self, gathered: Sequence[Array]) -> State:
         cells = np.concatenate(gathered)
         variances, axes = np.linalg.eigh(np.cov(cells.T))
-        # Halfway to whitening, which in full would make as much of noise as of anything else.
+        # Partial whitening, by the fourth root of the variance. Full whitening would amplify noise.
         projection = (axes / (variances + 0.01 * variances[-1]) ** 0.25).astype(np.float32)
         points = cells @ projection
         codebook = kmeans(points, self.words)
@@ -57,7 +57,7 @@ class Fisher(FittedDescriptor):
         counts = np.bincount(nearest, minlength=len(codebook)).clip(1)[:, None]
         squares = np.zeros(codebook.shape)
         np.add.at(squares, nearest, (points - codebook[nearest]) ** 2)
-        # The floor is for what never varies in the sample, such as the hue of grey pictures.
+        # The added floor avoids dividing by zero for a constant feature, such as chroma in grey.
         spreads = np.sqrt(squares / counts) + 0.05 * points.var(axis=0).mean() ** 0.5
         return {
             "projection": projection,
@@ -69,8 +69,10 @@ class Fisher(FittedDescriptor):
     def describe(self, pixels: Pixels) -> Array:
         codebook = self.state["codebook"]
         points = cell_measurements(pixels, _SIDE).T @ self.state["projection"]
-        sums = _departures(points, nearest_words(points, codebook), codebook, self.state["spreads"])
-        # A small sample can leave the codebook short of words.
+        sums = _fisher_sums(
+            points, nearest_words(points, codebook), codebook, self.state["spreads"]
+        )
+        # A small sample can give fewer than `words` centres. The missing ones stay zero.
         vector = np.zeros((2, self.words, MEASUREMENTS), np.float32)
         vector[:, : len(codebook)] = sums / np.sqrt(self.state["shares"])
         vector = np.sign(vector) * np.sqrt(np.abs(vector))
@@ -78,7 +80,8 @@ class Fisher(FittedDescriptor):
 
 
 @kernel
-def _departures(points: Floats, nearest: Array, codebook: Floats, spreads: Floats) -> Array:
+def _fisher_sums(points: Floats, nearest: Array, codebook: Floats, spreads: Floats) -> Array:
+    """Return Σ u and Σ (u² − 1) / √2 for each centre, with u as in `Fisher`."""
     sums = np.zeros((2, len(codebook), points.shape[1]))
     for i in range(len(points)):
         word = nearest[i]

@@ -4,9 +4,10 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 
-# Suits vectors of unit length, and keeps a class with a single member from claiming only it.
+# Added to every variance, at a size that suits unit vectors. Without it, a class with one member
+# would have zero variance and could match nothing else.
 _VARIANCE_FLOOR = 1e-4
-_NEVER = -1e30
+_ABSENT_CLASS_SCORE = -1e30
 
 
 def fit_bayes(vectors: Floats, labels: Array, classes: int) -> Floats:
@@ -15,7 +16,7 @@ def fit_bayes(vectors: Floats, labels: Array, classes: int) -> Floats:
     That is log π − ½ Σ [log σ² + (v − μ)² / σ²], multiplied out.
     """
     weights = np.zeros((2 * vectors.shape[1] + 1, classes), np.float32)
-    weights[-1] = _NEVER
+    weights[-1] = _ABSENT_CLASS_SCORE
     for label in np.unique(labels):
         members = vectors[labels == label].astype(np.float64)
         mean, variance = members.mean(axis=0), members.var(axis=0) + _VARIANCE_FLOOR

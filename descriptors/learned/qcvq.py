@@ -20,9 +20,9 @@ from .quadtree import DETAILED, TEMPLATES, nearest_templates, split, thumbnails
 Classifier = Literal["bayes", "templates", "none"]
 
 _CLASS_WORDS = (64,) * DETAILED + (16,) * len(TEMPLATES)
-_GATHERED = 128
+_LEAVES_PER_IMAGE = 128
 _SURF_SCALE = 1.2
-_COLORS = 48
+_BLOCK_VALUES = 48
 
 
 @dataclass(frozen=True)
@@ -59,23 +59,24 @@ class QCVQ(FittedDescriptor):
         return sum(_CLASS_WORDS)
 
     def gather(self, pixels: Pixels) -> Array:
-        classes, blocks, features = self._leaves(pixels, _GATHERED)
-        rows = np.zeros((len(classes), 1 + _COLORS + features.shape[1]), np.float32)
-        rows[:, 0], rows[:, 1 : 1 + _COLORS] = classes, blocks
-        rows[classes >= DETAILED, 1 + _COLORS :] = features
+        """Return a row for each sampled leaf: its class, 4×4 RGB values and SURF descriptor."""
+        classes, blocks, features = self._leaves(pixels, _LEAVES_PER_IMAGE)
+        rows = np.zeros((len(classes), 1 + _BLOCK_VALUES + features.shape[1]), np.float32)
+        rows[:, 0], rows[:, 1 : 1 + _BLOCK_VALUES] = classes, blocks
+        rows[classes >= DETAILED, 1 + _BLOCK_VALUES :] = features
         return rows
 
     def fit(self, gathered: Sequence[Array]) -> State:
-        rows = sample_rows(np.concatenate(gathered), _GATHERED * self.sample_size)
-        classes, blocks = rows[:, 0].astype(np.intp), rows[:, 1 : 1 + _COLORS]
+        rows = sample_rows(np.concatenate(gathered), _LEAVES_PER_IMAGE * self.sample_size)
+        classes, blocks = rows[:, 0].astype(np.intp), rows[:, 1 : 1 + _BLOCK_VALUES]
         state = {}
         if self.classifier == "bayes":
             detailed = classes >= DETAILED
-            features = rows[detailed, 1 + _COLORS :]
+            features = rows[detailed, 1 + _BLOCK_VALUES :]
             state["bayes"] = fit_bayes(features, classes[detailed] - DETAILED, len(TEMPLATES))
             classes[detailed] = DETAILED + predict_bayes(features, state["bayes"])
         # A class that the sample lacks keeps one word, so that its leaves are still counted.
-        codebook = np.zeros((self.size, _COLORS), np.float32)
+        codebook = np.zeros((self.size, _BLOCK_VALUES), np.float32)
         learned = np.ones(len(self._class_words), np.int32)
         for label, first, members in self._by_class(classes, blocks):
             words = lbg(members, self._class_words[label])

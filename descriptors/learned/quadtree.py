@@ -1,4 +1,4 @@
-"""Cutting a picture into squares that are either smooth or small."""
+"""Quadtree segmentation into smooth blocks and detailed 4×4 blocks, with edge templates."""
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def thumbnails(image: Bytes, leaves: Array) -> Floats:
 def nearest_templates(blocks: Floats) -> Array:
     """Binarise rows of 16 grey levels at their mean; return the template that differs least."""
     bright = blocks >= blocks.mean(axis=1, keepdims=True)
-    # Up to a constant for each block, the count of agreeing pixels.
+    # This product is the number of pixels that agree with each template, minus 8.
     return ((bright - np.float32(0.5)) @ TEMPLATES.T).argmax(axis=1)
 
 

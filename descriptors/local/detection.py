@@ -18,7 +18,7 @@ BASE_SIGMA = 1.2
 _SIGMAS = BASE_SIGMA * 2 ** (np.arange(LEVELS + 2) / LEVELS)
 _SMALLEST_OCTAVE = 10
 # The response to a blob that differs from its surroundings by about four grey levels.
-_WEAKEST = 1.0
+_MIN_RESPONSE = 1.0
 _GRID = 6  # Crowding is counted in the cells of a grid with this many rows and columns.
 
 
@@ -31,7 +31,7 @@ class Octave(NamedTuple):
 
 
 def scale_space(grey: Bytes, size: tuple[int, int]) -> list[Octave]:
-    """Resize a picture to (width, height) and blur it ever more.
+    """Resize a picture to (width, height) and build its Gaussian scale space.
 
     Each octave keeps every second row and column of the one before.
     """
@@ -57,8 +57,8 @@ def _empty_octaves(rows: int, columns: int) -> list[Octave]:
     while min(rows, columns) >= _SMALLEST_OCTAVE:
         shapes.append((2, len(_SIGMAS), rows, columns))
         rows, columns = (rows + 1) // 2, (columns + 1) // 2
-    # The allocator keeps one large block for the next picture. Several smaller ones it would give
-    # back to the system, and faulting their pages in again takes as long as all the arithmetic.
+    # All octaves share one allocation, which malloc reuses for the next picture. It would return
+    # several smaller ones to the system, and the page faults would cost as much as the arithmetic.
     sizes = [math.prod(shape) for shape in shapes]
     parts = np.split(np.empty(sum(sizes), np.float32), np.cumsum(sizes, dtype=np.intp))
     return [Octave(*part.reshape(shape)) for part, shape in zip(parts, shapes, strict=False)]
@@ -67,9 +67,13 @@ def _empty_octaves(rows: int, columns: int) -> list[Octave]:
 def strongest_blobs(octaves: list[Octave], count: int) -> tuple[Floats, Array]:
     """Return up to `count` blobs, best first: rows of (x, y, sigma), and the octave of each.
 
-    Positions and sigmas are in the pixels of the first octave. Large blobs are preferred, because
-    they outlast blur and reduction. So are those with few stronger ones near them, so that one
-    busy corner or a caption does not take all the places.
+    Positions and sigmas are in the pixels of the first octave. A blob's score is
+
+        √response · sigma^1.2 / (1 + n)^0.3
+
+    where n counts the better blobs in its cell of a 6×6 grid. Large blobs are preferred because
+    they survive blur and downscaling. The divisor spreads the blobs over the picture, so that one
+    busy corner or a caption does not supply them all.
     """
     found = [_maxima(octave.responses) for octave in octaves]
     octave_of = np.repeat(np.arange(len(found)), [len(part) for part in found])
@@ -78,11 +82,11 @@ def strongest_blobs(octaves: list[Octave], count: int) -> tuple[Floats, Array]:
     blobs = np.concatenate(found)
     blobs[:, :3] *= (1 << octave_of)[:, None]
     x, y, sigma, response = blobs.T
-    merit = np.sqrt(response) * sigma**1.2
+    score = np.sqrt(response) * sigma**1.2
     rows, columns = octaves[0].blurred.shape[1:]
     cells = (y * (_GRID / rows)).astype(np.intp) * _GRID + (x * (_GRID / columns)).astype(np.intp)
-    merit /= (1 + _ranks_within(cells, np.argsort(-merit))) ** 0.3
-    best = np.argsort(-merit)[:count]
+    score /= (1 + _ranks_within(cells, np.argsort(-score))) ** 0.3
+    best = np.argsort(-score)[:count]
     return np.ascontiguousarray(blobs[best, :3]), octave_of[best]
 
 
@@ -124,7 +128,7 @@ def _maxima(responses: Floats) -> Floats:
             for left in range(columns - 2):
                 value = here[left + 1]
                 peaks[left] = (
-                    (value > np.float32(_WEAKEST))
+                    (value > np.float32(_MIN_RESPONSE))
                     & (value > above[left]) & (value > above[left + 1]) & (value > above[left + 2])
                     & (value > here[left]) & (value >= here[left + 2])
                     & (value >= below[left]) & (value >= below[left + 1])
@@ -140,9 +144,9 @@ def _maxima(responses: Floats) -> Floats:
                         finer = max(finer, responses[level - 1, near_row, near_column])
                         coarser = max(coarser, responses[level + 1, near_row, near_column])
                 if value > finer and value >= coarser:
-                    found[count, 0] = column + _summit(here[left], value, here[left + 2])
-                    found[count, 1] = row + _summit(above[column], value, below[column])
-                    exact_level = level + _summit(float(finer), value, float(coarser))
+                    found[count, 0] = column + _parabola_peak(here[left], value, here[left + 2])
+                    found[count, 1] = row + _parabola_peak(above[column], value, below[column])
+                    exact_level = level + _parabola_peak(float(finer), value, float(coarser))
                     found[count, 2] = BASE_SIGMA * 2 ** (exact_level / LEVELS)
                     found[count, 3] = value
                     count += 1
@@ -150,8 +154,8 @@ def _maxima(responses: Floats) -> Floats:
 
 
 @kernel
-def _summit(before: float, peak: float, after: float) -> float:
-    """Where the parabola through three values at -1, 0 and 1 is highest."""
+def _parabola_peak(before: float, peak: float, after: float) -> float:
+    """The sub-sample position of the maximum of the parabola through values at −1, 0 and 1."""
     return 0.5 * (before - after) / (before - 2.0 * peak + after)
 
 

@@ -1,6 +1,7 @@
-"""What surrounds a blob: its dominant direction, and histograms of gradients turned to it.
+"""Orientation assignment and SIFT-like descriptors for blobs.
 
-The histograms follow Lowe (2004), with the square roots of Arandjelović and Zisserman (2012).
+The descriptor is a 4×4 grid of 8-bin gradient histograms in a patch that is rotated to the blob's
+dominant orientation (Lowe, 2004), normalised as RootSIFT (Arandjelović and Zisserman, 2012).
 """
 
 import numpy as np
@@ -13,24 +14,24 @@ _CELLS = 4
 _BINS = 8
 HISTOGRAM_SIZE = _CELLS * _CELLS * _BINS
 
-# A patch has a rim of one sample, so that its gradients fill a square of two samples less.
+# Gradients are taken on a square of this many samples a side. The patch has one more all round.
 _SIDE = 16
 _STEP = 0.8  # Between samples, in sigmas.
-_COMPASS_SIDE = 12
-_COMPASS_STEP = 0.75
-_COMPASS_BINS = 32
+_ORIENTATION_SIDE = 12
+_ORIENTATION_STEP = 0.75
+_ORIENTATION_BINS = 32
 
 
-def _window(side: int, centres: Array, spread: float) -> Array:
-    return np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2 - centres[:, None]) / spread) ** 2)
+def _gaussians(side: int, centres: Array, sigma: float) -> Array:
+    return np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2 - centres[:, None]) / sigma) ** 2)
 
 
 _POOLING = (
-    _window(_SIDE, (np.arange(_CELLS) - (_CELLS - 1) / 2) * 3.8, 1.8)
-    * _window(_SIDE, np.zeros(1), 9)
+    _gaussians(_SIDE, (np.arange(_CELLS) - (_CELLS - 1) / 2) * 3.8, 1.8)
+    * _gaussians(_SIDE, np.zeros(1), 9)
 ).astype(np.float32)
-_COMPASS_WINDOW = (
-    np.outer(*[_window(_COMPASS_SIDE, np.zeros(1), 2.8)] * 2).astype(np.float32).ravel()
+_ORIENTATION_WINDOW = (
+    np.outer(*[_gaussians(_ORIENTATION_SIDE, np.zeros(1), 2.8)] * 2).astype(np.float32).ravel()
 )
 _DIRECTIONS = np.array(
     [(np.cos(turn), np.sin(turn)) for turn in np.arange(_BINS) * 2 * np.pi / _BINS], np.float32
@@ -43,17 +44,17 @@ MIRRORED = (
 
 
 def oriented_histograms(
-    octaves: list[Octave], blobs: Floats, octave_of: Array, rival: float
+    octaves: list[Octave], blobs: Floats, octave_of: Array, peak_ratio: float
 ) -> tuple[Floats, Floats]:
     """Return rows of (x, y, sigma, angle), in the order of `blobs`, and a unit histogram for each.
 
-    A blob appears twice if its second direction is over `rival` times as strong as its first.
+    A blob appears twice if its second orientation peak is over `peak_ratio` times its first.
     """
     frames = np.zeros((len(blobs), 2, 4), np.float32)
     histograms = np.empty((len(blobs), 2, HISTOGRAM_SIZE), np.float32)
     for number, octave in enumerate(octaves):
         members = np.flatnonzero(octave_of == number)
-        _describe(octave.blurred, 1 << number, blobs, members, rival, frames, histograms)
+        _describe(octave.blurred, 1 << number, blobs, members, peak_ratio, frames, histograms)
     filled = frames[:, :, 2] > 0
     return frames[filled], histograms[filled]
 
@@ -61,26 +62,29 @@ def oriented_histograms(
 @summing_kernel
 def _describe(
     octave: Floats,
-    pixel: int,
+    scale: int,
     blobs: Floats,
     members: Array,
-    rival: float,
+    peak_ratio: float,
     frames: Floats,
     histograms: Floats,
 ) -> None:
+    """Fill in `frames` and `histograms` for one octave's blobs, whose indices are `members`."""
     patch = np.empty((_SIDE + 2) ** 2, np.float32)
     work = np.empty((5, (_SIDE + 2) ** 2), np.float32)
     offsets = np.empty((_SIDE + 2) ** 2, np.uint32)
     pooled = np.empty((_CELLS, _SIDE), np.float32)
-    compass = np.empty((2, _COMPASS_BINS), np.float32)
+    votes = np.empty((2, _ORIENTATION_BINS), np.float32)
     for blob in members:
-        x, y, sigma = blobs[blob, 0] / pixel, blobs[blob, 1] / pixel, blobs[blob, 2] / pixel
+        x, y, sigma = (blobs[blob, 0] / scale, blobs[blob, 1] / scale, blobs[blob, 2] / scale)
         # One level finer than the blob's own keeps more detail, and is still smooth enough.
         image = octave[max(round(LEVELS * np.log2(sigma / BASE_SIGMA)) - 1, 0)]
-        _sample(image, x, y, sigma * _COMPASS_STEP, 0.0, _COMPASS_SIDE + 2, work, offsets, patch)
-        _gradients(patch, _COMPASS_SIDE, work)
-        _fill_compass(work, compass)
-        first, second = _directions(compass[0], rival)
+        _sample(
+            image, x, y, sigma * _ORIENTATION_STEP, 0.0, _ORIENTATION_SIDE + 2, work, offsets, patch
+        )
+        _gradients(patch, _ORIENTATION_SIDE, work)
+        _fill_orientation_histogram(work, votes)
+        first, second = _dominant_orientations(votes[0], peak_ratio)
         for slot, angle in enumerate((first, second)):
             if angle > -np.inf:
                 _sample(image, x, y, sigma * _STEP, angle, _SIDE + 2, work, offsets, patch)
@@ -95,7 +99,7 @@ def _grid(side: int) -> Floats:
     return (np.mgrid[:side, :side].reshape(2, -1) - (side - 1) / 2).astype(np.float32)
 
 
-_PATCH_GRID, _COMPASS_GRID = _grid(_SIDE + 2), _grid(_COMPASS_SIDE + 2)
+_PATCH_GRID, _ORIENTATION_GRID = _grid(_SIDE + 2), _grid(_ORIENTATION_SIDE + 2)
 
 
 @inlined
@@ -110,8 +114,8 @@ def _sample(
     offsets: Array,
     patch: Floats,
 ) -> None:
-    """Interpolate a turned square of samples. Beyond the picture, its border is repeated."""
-    grid = _PATCH_GRID if side == _SIDE + 2 else _COMPASS_GRID
+    """Fill `patch` by bilinear sampling on a rotated grid, repeating the picture's border."""
+    grid = _PATCH_GRID if side == _SIDE + 2 else _ORIENTATION_GRID
     rows, columns = image.shape
     cos, sin = np.float32(step * np.cos(angle)), np.float32(step * np.sin(angle))
     zero, right, bottom = np.float32(0), np.float32(columns - 1.01), np.float32(rows - 1.01)
@@ -142,54 +146,56 @@ def _gradients(patch: Floats, side: int, work: Floats) -> None:
 
 
 @inlined
-def _fill_compass(work: Floats, compass: Floats) -> None:
-    """Leave a smoothed histogram of the gradients' directions in the first row of `compass`."""
-    eighth = np.float32(_COMPASS_BINS / 8)
-    for i in range(_COMPASS_SIDE**2):
+def _fill_orientation_histogram(work: Floats, votes: Floats) -> None:
+    """Write a smoothed histogram of gradient orientations to the first row of `votes`."""
+    eighth = np.float32(_ORIENTATION_BINS / 8)
+    for i in range(_ORIENTATION_SIDE**2):
         across, down = abs(work[0, i]), abs(work[1, i])
         slope = min(across, down) / (max(across, down) + np.float32(1e-9))
-        # The arctangent, in eighths of a turn, to a quarter of a degree.
+        # A quadratic approximation of the arctangent, in bins, accurate to a quarter of a degree.
         turn = eighth * slope * (np.float32(1.3476) - np.float32(0.3476) * slope)
         turn = eighth + eighth - turn if down > across else turn
-        turn = np.float32(_COMPASS_BINS / 2) - turn if work[0, i] < 0 else turn
-        work[3, i] = np.float32(_COMPASS_BINS) - turn if work[1, i] < 0 else turn
-    compass[0] = 0
-    for i in range(_COMPASS_SIDE**2):
-        lower, weight = int(work[3, i]), work[2, i] * _COMPASS_WINDOW[i]
+        turn = np.float32(_ORIENTATION_BINS / 2) - turn if work[0, i] < 0 else turn
+        work[3, i] = np.float32(_ORIENTATION_BINS) - turn if work[1, i] < 0 else turn
+    votes[0] = 0
+    for i in range(_ORIENTATION_SIDE**2):
+        lower, weight = int(work[3, i]), work[2, i] * _ORIENTATION_WINDOW[i]
         share = weight * (work[3, i] - np.float32(lower))
-        compass[0, lower % _COMPASS_BINS] += weight - share
-        compass[0, (lower + 1) % _COMPASS_BINS] += share
+        votes[0, lower % _ORIENTATION_BINS] += weight - share
+        votes[0, (lower + 1) % _ORIENTATION_BINS] += share
     for step in range(4):
         source, target = step % 2, 1 - step % 2
-        for i in range(_COMPASS_BINS):
+        for i in range(_ORIENTATION_BINS):
             sides = (
-                compass[source, (i - 1) % _COMPASS_BINS] + compass[source, (i + 1) % _COMPASS_BINS]
+                votes[source, (i - 1) % _ORIENTATION_BINS]
+                + votes[source, (i + 1) % _ORIENTATION_BINS]
             )
-            compass[target, i] = sides + compass[source, i]
+            votes[target, i] = sides + votes[source, i]
 
 
 @inlined
-def _directions(compass: Floats, rival: float) -> tuple[float, float]:
+def _dominant_orientations(votes: Floats, peak_ratio: float) -> tuple[float, float]:
     """The angles of the two highest peaks. One that is missing or too low is -inf."""
     first = second = -np.inf
     highest = next_highest = 0.0
-    for i in range(_COMPASS_BINS):
-        before, peak, after = compass[i - 1], compass[i], compass[(i + 1) % _COMPASS_BINS]
+    for i in range(_ORIENTATION_BINS):
+        before, peak, after = (votes[i - 1], votes[i], votes[(i + 1) % _ORIENTATION_BINS])
         if peak > before and peak >= after:
             offset = 0.5 * (before - after) / ((before - peak) + (after - peak))
-            angle = (i + offset) * (2 * np.pi / _COMPASS_BINS)
+            angle = (i + offset) * (2 * np.pi / _ORIENTATION_BINS)
             if peak > highest:
                 first, second, highest, next_highest = angle, first, peak, highest
             elif peak > next_highest:
                 second, next_highest = angle, peak
-    return first, second if next_highest > rival * highest else -np.inf
+    return first, second if next_highest > peak_ratio * highest else -np.inf
 
 
 @inlined
 def _fill_histogram(work: Floats, pooled: Floats, histogram: Floats) -> None:
     for direction in range(_BINS):
         cos, sin = _DIRECTIONS[direction, 0], _DIRECTIONS[direction, 1]
-        # A gradient counts towards each direction within 53° of its own, the more the nearer.
+        # Soft binning that needs no arctangent. A gradient at the angle θ to this direction
+        # contributes length·max(cos θ − 0.6, 0), which falls to zero at 53°.
         for i in range(_SIDE * _SIDE):
             along = cos * work[0, i] + sin * work[1, i]
             work[3, i] = max(along - np.float32(0.6) * work[2, i], np.float32(0))

@@ -1,6 +1,6 @@
 """How `projection.npy` was made: `python -m lookalike.descriptors.local.training` writes it again.
 
-The projection is learned once, from drawn scenes, so that no collection has to be fitted and no
+The projection is learned once, from synthetic scenes, so that it needs no fitting and no
 photograph is behind it. Overlapping shapes of all sizes (the "dead leaves" model) have much the
 same local statistics as photographs.
 """
@@ -28,7 +28,8 @@ def learn_projection(scenes: int = 500) -> Floats:
     """
     random = np.random.default_rng(0)
     pairs = [matching_histograms(random) for _ in range(scenes)]
-    # With each pair's mirror image among the data, mirroring either keeps or negates a direction.
+    # Adding each pair's mirror image makes every learned direction either symmetric or
+    # antisymmetric under mirroring. Mirroring a picture then flips a fixed set of signature bits.
     first, second = (
         np.vstack([*side, *(h[:, MIRRORED] for h in side)]) for side in zip(*pairs, strict=True)
     )
@@ -72,7 +73,7 @@ def matching_histograms(random: np.random.Generator) -> tuple[Floats, Floats]:
     view = cv2.warpAffine(scene, warp, scene.shape, flags=cv2.INTER_CUBIC) / 255
     view = cv2.GaussianBlur(view, (0, 0), random.uniform(0.3, 1.5)) ** random.uniform(0.6, 1.6)
     view = np.clip(255 * view + random.normal(0, 4, view.shape), 0, 255).astype(np.uint8)
-    (frames, histograms), (seen, seen_histograms) = _described(scene, 300), _described(view, 900)
+    (frames, histograms), (seen, seen_histograms) = (_features(scene, 300), _features(view, 900))
     gaps, nearest = KDTree(seen[:, :2]).query(frames[:, :2] @ warp[:, :2].T + warp[:, 2])
     nearest = np.asarray(nearest)
     turn = np.arctan2(warp[1, 0] - warp[0, 1], warp[0, 0] + warp[1, 1])
@@ -84,9 +85,9 @@ def matching_histograms(random: np.random.Generator) -> tuple[Floats, Floats]:
     return histograms[same], seen_histograms[nearest[same]]
 
 
-def _described(grey: Bytes, count: int) -> tuple[Floats, Floats]:
+def _features(grey: Bytes, count: int) -> tuple[Floats, Floats]:
     octaves = scale_space(grey, (_SIDE, _SIDE))
-    return oriented_histograms(octaves, *strongest_blobs(octaves, count), rival=1)
+    return oriented_histograms(octaves, *strongest_blobs(octaves, count), peak_ratio=1)
 
 
 if __name__ == "__main__":

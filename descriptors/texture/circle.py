@@ -1,4 +1,4 @@
-"""Local binary patterns on a true circle, whose codes turn with the picture."""
+"""Circular local binary patterns, whose bits rotate when the picture does."""
 
 import math
 
@@ -22,22 +22,32 @@ def circle_histogram(grey: Bytes, radius: int) -> Floats:
 
 
 @inlined
-def _reaches(
+def _interpolated_at_least(
     near: int, beside: int, below: int, far: int, centre: int, weights: tuple[np.float32, ...]
 ) -> bool:
-    # Whole differences from the centre are weighted, so that a flat patch ties exactly.
-    own = np.float32(centre)
-    total = weights[0] * (np.float32(near) - own) + weights[2] * (np.float32(far) - own)
-    return bool(total + weights[1] * (np.float32(beside + below) - (own + own)) >= np.float32(0))
+    # Whether the bilinear interpolation of four pixels is at least the centre. Interpolating their
+    # integer differences from the centre gives exactly 0 on a flat patch, with no rounding error.
+    centre_value = np.float32(centre)
+    total = weights[0] * (np.float32(near) - centre_value) + weights[2] * (
+        np.float32(far) - centre_value
+    )
+    return bool(
+        total + weights[1] * (np.float32(beside + below) - (centre_value + centre_value))
+        >= np.float32(0)
+    )
 
 
 @kernel
 def _patterns(grey: Bytes, radius: int) -> Bytes:
     rows, width = grey.shape
     flat, middle = grey.reshape(-1), radius * width + radius
-    whole = int(radius / math.sqrt(2))
-    part = radius / math.sqrt(2) - whole
-    weights = np.float32((1 - part) ** 2), np.float32(part * (1 - part)), np.float32(part**2)
+    offset = int(radius / math.sqrt(2))
+    fraction = radius / math.sqrt(2) - offset
+    weights = (
+        np.float32((1 - fraction) ** 2),
+        np.float32(fraction * (1 - fraction)),
+        np.float32(fraction**2),
+    )
     codes = np.empty((rows - 2 * radius, width), np.uint8)
     line, centres = codes.reshape(-1)[: codes.size - 2 * radius], flat[middle:]
     east, south = flat[middle + radius :], flat[middle + radius * width :]
@@ -48,9 +58,11 @@ def _patterns(grey: Bytes, radius: int) -> Bytes:
             east[x] >= c, False, south[x] >= c, False, west[x] >= c, False, north[x] >= c, False
         )
     for bit, down, across in ((2, width, 1), (8, width, -1), (32, -width, -1), (128, -width, 1)):
-        start = middle + whole * (down + across)
+        start = middle + offset * (down + across)
         near, beside = flat[start:], flat[start + across :]
         below, far = flat[start + down :], flat[start + down + across :]
         for x in range(len(line)):
-            line[x] |= bit * _reaches(near[x], beside[x], below[x], far[x], centres[x], weights)
+            line[x] |= bit * _interpolated_at_least(
+                near[x], beside[x], below[x], far[x], centres[x], weights
+            )
     return codes

@@ -14,10 +14,10 @@ from ..base import Descriptor
 MEASUREMENTS = 18
 
 _CELL = 4
-_WIDEST_RATIO = 4
-# Added to every eigenvalue, so that what does not vary, such as a grey picture's hue, has a
-# logarithm, and noise in it counts for little.
-_FLOOR = 1e-3
+_MAX_ASPECT_RATIO = 4
+# Added to every eigenvalue. It keeps the logarithm finite for a feature that is constant, such as a
+# grey picture's chroma, and keeps noise in such a feature from dominating.
+_REGULARISATION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Covariance(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         cells = cell_measurements(pixels, self.side)
         extended = np.vstack([cells, np.full(cells.shape[1], 0.5)])
-        return _log_triangle(*np.linalg.eigh(extended @ extended.T / cells.shape[1]))
+        return _log_upper_triangle(*np.linalg.eigh(extended @ extended.T / cells.shape[1]))
 
 
 def cell_measurements(pixels: Pixels, side: int) -> Floats:
@@ -62,7 +62,7 @@ def cell_measurements(pixels: Pixels, side: int) -> Floats:
     16, 17  height in the picture, and distance from its centre
     """
     rows, columns = pixels.shape
-    stretch = min(max(columns / rows, 1 / _WIDEST_RATIO), _WIDEST_RATIO) ** 0.5
+    stretch = min(max(columns / rows, 1 / _MAX_ASPECT_RATIO), _MAX_ASPECT_RATIO) ** 0.5
     size = tuple(_CELL * round(side * factor / _CELL) for factor in (stretch, 1 / stretch))
     shrinks = size[0] <= columns and size[1] <= rows
     scaled = cv2.resize(
@@ -105,7 +105,10 @@ def _measure(fine: Array, coarse: Array, red: Array, blue: Array) -> Floats:
 
 @kernel
 def _cell_means(plane: Array, row: int, cell: int) -> Floats:
-    """Average the value, its five derivatives' sizes and its gradient over one row of cells."""
+    """Return 7 rows of means, with a column for each cell in one row of cells.
+
+    They are of the value, of |∂x|, |∂y|, |∂xx|, |∂yy| and |∂xy|, and of the gradient's magnitude.
+    """
     width = plane.shape[1] - 2
     sums = np.zeros((7, width), np.float32)
     two = np.float32(2)
@@ -135,9 +138,9 @@ def _cell_means(plane: Array, row: int, cell: int) -> Floats:
 
 
 @kernel
-def _log_triangle(eigenvalues: Array, eigenvectors: Array) -> Floats:
+def _log_upper_triangle(eigenvalues: Array, eigenvectors: Array) -> Floats:
     size = len(eigenvalues)
-    logarithms = np.log(eigenvalues + _FLOOR)
+    logarithms = np.log(eigenvalues + _REGULARISATION)
     triangle = np.empty(size * (size + 1) // 2, np.float32)
     place = 0
     for i in range(size):
@@ -145,7 +148,8 @@ def _log_triangle(eigenvalues: Array, eigenvectors: Array) -> Floats:
             total = 0.0
             for k in range(size):
                 total += eigenvectors[i, k] * logarithms[k] * eigenvectors[j, k]
-            # An entry off the diagonal stands for two, so Euclidean distance is the matrices'.
+            # An off-diagonal entry occurs twice in the matrix. With the factor √2, the Euclidean
+            # distance between vectors equals the Frobenius distance between matrices.
             triangle[place] = total if i == j else total * np.sqrt(2)
             place += 1
     return triangle

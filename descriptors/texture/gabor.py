@@ -10,30 +10,30 @@ from ...core.compiled import kernel, summing_kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .halving import Taps, deal, filter_across, filter_down, size_and_spread
+from .halving import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
 
 _FREQUENCY = 0.35
 """Cycles per pixel, at the finest scale."""
 _SIGMA = 1.6
-"""The envelope's width in pixels, which makes the band one octave wide."""
+"""The Gaussian envelope's standard deviation in pixels, which gives a bandwidth of one octave."""
 
-_REACH = 5
+_RADIUS = 5
 _DIRECTIONS = 6
 
 
-def _wave(degrees: int) -> tuple[Taps, Taps]:
-    """Return the even and the odd filter along an axis at this angle to the wave."""
-    offsets = np.arange(-_REACH, _REACH + 1)
+def _gabor_taps(degrees: int) -> tuple[Taps, Taps]:
+    """Return the even (real) and odd (imaginary) taps of an axis at this angle to the wave."""
+    offsets = np.arange(-_RADIUS, _RADIUS + 1)
     envelope = np.exp(-(offsets**2) / (2 * _SIGMA**2))
     envelope /= envelope.sum()
     wave = envelope * np.exp(2j * np.pi * _FREQUENCY * np.cos(np.radians(degrees)) * offsets)
     if degrees < 45:
-        # With one of its two factors summing to zero, no filter responds to plain brightness.
+        # Remove the DC response. It is enough that one of a 2-D filter's two factors sums to zero.
         wave -= envelope * wave.sum()
     return tuple(wave.real.astype(np.float32)), tuple(wave.imag.round(9).astype(np.float32))
 
 
-_WAVES = tuple(_wave(degrees) for degrees in (0, 30, 60, 90))
+_TAPS = tuple(_gabor_taps(degrees) for degrees in (0, 30, 60, 90))
 
 
 @dataclass(frozen=True)
@@ -65,33 +65,35 @@ class Gabor(Descriptor):
         image = pixels.grey
         for scale in range(self.scales):
             image = cv2.pyrDown(image) if scale else image
-            below, right = (_REACH + length % 2 for length in image.shape)
-            padded = cv2.copyMakeBorder(image, _REACH, below, _REACH, right, cv2.BORDER_REFLECT)
+            below, right = (_RADIUS + length % 2 for length in image.shape)
+            padded = cv2.copyMakeBorder(image, _RADIUS, below, _RADIUS, right, cv2.BORDER_REFLECT)
             _measure(np.asarray(padded, np.uint8), bands[scale])
         return bands.ravel()
 
 
 @kernel
 def _measure(image: Bytes, bands: Floats) -> None:
-    # A round envelope makes every filter separable, and mirrored directions share their factors.
-    planes = deal(image)
-    for turn in range(len(_WAVES)):
-        (even_x, odd_x), (even_y, odd_y) = _WAVES[turn], _WAVES[len(_WAVES) - 1 - turn]
-        even = filter_down(planes, even_y)
-        both_even = filter_across(even, even_x)
-        if turn == 0:
-            _magnitude(both_even, filter_across(even, odd_x), bands[turn])
+    # With an isotropic envelope each filter is a product of two complex 1-D filters: (even_x +
+    # i·odd_x)·(even_y + i·odd_y). The directions θ and 180° − θ differ only in the sign of odd_x,
+    # so both come from the sums and differences of the same four real responses.
+    planes = polyphase_split(image)
+    for direction in range(len(_TAPS)):
+        (even_x, odd_x), (even_y, odd_y) = _TAPS[direction], _TAPS[len(_TAPS) - 1 - direction]
+        even = filter_columns(planes, even_y)
+        both_even = filter_rows(even, even_x)
+        if direction == 0:
+            _magnitude_statistics(both_even, filter_rows(even, odd_x), bands[direction])
             continue
-        odd = filter_down(planes, odd_y)
-        odd_down = filter_across(odd, even_x)
-        if turn == _DIRECTIONS // 2:
-            _magnitude(both_even, odd_down, bands[turn])
+        odd = filter_columns(planes, odd_y)
+        odd_down = filter_rows(odd, even_x)
+        if direction == _DIRECTIONS // 2:
+            _magnitude_statistics(both_even, odd_down, bands[direction])
             continue
-        both_odd, odd_across = filter_across(odd, odd_x), filter_across(even, odd_x)
+        both_odd, odd_across = filter_rows(odd, odd_x), filter_rows(even, odd_x)
         _sum_and_difference(both_even, both_odd)
         _sum_and_difference(odd_across, odd_down)
-        _magnitude(both_odd, odd_across, bands[turn])
-        _magnitude(both_even, odd_down, bands[_DIRECTIONS - turn])
+        _magnitude_statistics(both_odd, odd_across, bands[direction])
+        _magnitude_statistics(both_even, odd_down, bands[_DIRECTIONS - direction])
 
 
 @kernel
@@ -103,9 +105,9 @@ def _sum_and_difference(first: Floats, second: Floats) -> None:
 
 
 @summing_kernel
-def _magnitude(real: Floats, imaginary: Floats, band: Floats) -> None:
-    """Measure a response's magnitude into `band`, overwriting `real`."""
+def _magnitude_statistics(real: Floats, imaginary: Floats, band: Floats) -> None:
+    """Write the mean and standard deviation of the magnitude to `band`. Overwrites `real`."""
     a, b = real.reshape(-1), imaginary.reshape(-1)
     for i in range(len(a)):
         a[i] = np.sqrt(a[i] * a[i] + b[i] * b[i])
-    band[0], band[1] = size_and_spread(real, _REACH)
+    band[0], band[1] = mean_abs_and_std(real, _RADIUS)

@@ -46,7 +46,9 @@ class GLCM(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         grey = at_least(pixels.grey, self.step + 1)
         binned = _binned(grey, self.levels)
-        counts = (_pairs(binned, self.levels, y * self.step, x * self.step) for y, x in _OFFSETS)
+        counts = (
+            _cooccurrences(binned, self.levels, y * self.step, x * self.step) for y, x in _OFFSETS
+        )
         return np.array([_statistics(matrix) for matrix in counts], np.float32).ravel()
 
 
@@ -59,7 +61,7 @@ def _binned(grey: Bytes, levels: int) -> Bytes:
 
 
 @kernel
-def _pairs(binned: Bytes, levels: int, down: int, across: int) -> Array:
+def _cooccurrences(binned: Bytes, levels: int, down: int, across: int) -> Array:
     """Return the (levels, levels) counts of the ordered pairs at one offset."""
     rows, columns = binned.shape
     first = binned.reshape(-1)[max(0, -across) :]
@@ -74,22 +76,22 @@ def _pairs(binned: Bytes, levels: int, down: int, across: int) -> Array:
 @kernel
 def _statistics(counts: Array) -> tuple[float, ...]:
     total = float(counts.sum())
-    contrast = gaps = closeness = squares = entropy = mean = mean_square = 0.0
+    contrast = dissimilarity = homogeneity = second_moment = entropy = mean = mean_square = 0.0
     for i in range(len(counts)):
         for j in range(i + 1):
             # The cells (i, j) and (j, i) of the symmetric matrix are taken together.
             count = counts[i, j] + counts[j, i] if i > j else counts[i, i]
             if count:
-                share = count / total
-                cell = share / 2 if i > j else share
-                contrast += share * (i - j) ** 2
-                gaps += share * (i - j)
-                closeness += share / (1 + (i - j) ** 2)
-                squares += share * cell
-                entropy -= share * np.log(cell)
-                mean += share * (i + j) / 2
-                mean_square += share * (i * i + j * j) / 2
+                probability = count / total
+                cell = probability / 2 if i > j else probability
+                contrast += probability * (i - j) ** 2
+                dissimilarity += probability * (i - j)
+                homogeneity += probability / (1 + (i - j) ** 2)
+                second_moment += probability * cell
+                entropy -= probability * np.log(cell)
+                mean += probability * (i + j) / 2
+                mean_square += probability * (i * i + j * j) / 2
     variance = max(mean_square - mean * mean, 0.0)
     correlation = 1 - contrast / (2 * variance) if variance else 1.0
-    energy, deviation = np.sqrt(squares), np.sqrt(variance)
-    return contrast, gaps, closeness, energy, correlation, mean, deviation, entropy
+    energy, deviation = np.sqrt(second_moment), np.sqrt(variance)
+    return contrast, dissimilarity, homogeneity, energy, correlation, mean, deviation, entropy

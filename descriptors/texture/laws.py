@@ -55,7 +55,7 @@ def _masks(line: Floats, x: int, stride: int) -> tuple[np.float32, ...]:
 
 @summing_kernel
 def _energies(grey: Bytes, sums: Array) -> Array:
-    """Return the mean absolute response to each mask, by its factor down and then across."""
+    """Return the mean absolute response to the 16 masks, by vertical and horizontal factor."""
     rows, columns = grey.shape
     levels, totals = grey.reshape(-1), sums.reshape(-1)
     detail = np.empty(grey.size, np.float32)

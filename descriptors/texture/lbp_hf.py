@@ -11,7 +11,7 @@ from ..base import Descriptor
 from .circle import MAX_RADIUS, circle_histogram
 from .lbp_uniform import UNIFORM_BINS
 
-_WAVES = np.exp(-2j * np.pi * np.outer(np.arange(8), np.arange(5)) / 8)
+_DFT = np.exp(-2j * np.pi * np.outer(np.arange(8), np.arange(5)) / 8)
 
 
 @dataclass(frozen=True)
@@ -40,5 +40,5 @@ class LBPHF(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         uniform = np.bincount(UNIFORM_BINS, circle_histogram(pixels.grey, self.radius))
-        spectra = np.abs(uniform[:-3].reshape(7, 8) @ _WAVES)
+        spectra = np.abs(uniform[:-3].reshape(7, 8) @ _DFT)
         return np.concatenate([spectra.ravel(), uniform[-3:]], dtype=np.float32)

@@ -13,7 +13,7 @@ UNIFORM_SIZE = 59
 
 
 def rotated(code: int, steps: int) -> int:
-    """Turn a code's ring of bits by `steps` eighths of a circle."""
+    """Rotate an 8-bit code left by `steps` bits, which turns its pattern by that many times 45°."""
     return (code << steps | code >> 8 - steps) & 255
 
 
@@ -25,7 +25,11 @@ def _uniform_bins() -> Bytes:
 
 
 UNIFORM_BINS = _uniform_bins()
-"""Each code's bin: 8·(ones − 1) + rotation for a run of 1 to 7 ones, then none, all, the rest."""
+"""The bin of each of the 256 codes.
+
+A single run of n ones (1 to 7) at rotation r has bin 8·(n − 1) + r. Bin 56 is for no ones, 57 for
+all ones, and 58 for every non-uniform code.
+"""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class LECoP(Descriptor):
         parts = (
             _binned(hue, 180, self.hues),
             _binned(saturation, 256, self.saturations),
-            count_codes(_pairs(value), value.shape[1] - 3),
+            count_codes(_code_pairs(value), value.shape[1] - 3),
         )
         return np.concatenate([shares(counts) for counts in parts])
 
@@ -56,20 +56,22 @@ def _binned(plane: Bytes, levels: int, bins: int) -> Array:
 
 
 @kernel
-def _extreme(a: int, b: int, centre: int) -> bool:
+def _is_extremum(a: int, b: int, centre: int) -> bool:
     return (centre <= min(a, b)) | (centre >= max(a, b))
 
 
 @kernel
-def _pairs(value: Bytes) -> Bytes:
+def _code_pairs(value: Bytes) -> Bytes:
     """Return 16 times each window's code, plus that of the window to its right."""
     codes, flat = empty_codes(value, 2)
     single, paired = flat[0], flat[1]
     centres, r1, r2, r3, r4, r5, r6, r7, r8 = windows(value)
     for x in range(len(centres)):
         c = centres[x]
-        straight = _extreme(r1[x], r5[x], c) | _extreme(r3[x], r7[x], c) << 2
-        single[x] = straight | _extreme(r8[x], r4[x], c) << 1 | _extreme(r6[x], r2[x], c) << 3
+        straight = _is_extremum(r1[x], r5[x], c) | _is_extremum(r3[x], r7[x], c) << 2
+        single[x] = (
+            straight | _is_extremum(r8[x], r4[x], c) << 1 | _is_extremum(r6[x], r2[x], c) << 3
+        )
     for x in range(len(centres) - 1):
         paired[x] = single[x] << 4 | single[x + 1]
     return codes[1]

@@ -36,24 +36,26 @@ class LNIP(Descriptor):
 
 
 @kernel
-def _gap(a: int, b: int) -> np.uint8:
+def _absdiff(a: int, b: int) -> np.uint8:
     return np.uint8(max(a, b) - min(a, b))
 
 
 @kernel
-def _corner(own: int, a: int, b: int, centre: int, spread: np.int16) -> tuple[bool, bool]:
-    sign = ((a >= own) ^ (a >= centre)) | ((b >= own) ^ (b >= centre))
-    return sign, bool(np.int16(4 * (_gap(a, own) + _gap(b, own))) >= spread)
+def _corner_bits(pixel: int, a: int, b: int, centre: int, threshold: np.int16) -> tuple[bool, bool]:
+    """Return the sign and magnitude bits of a corner neighbour, which `a` and `b` touch."""
+    sign = ((a >= pixel) ^ (a >= centre)) | ((b >= pixel) ^ (b >= centre))
+    return sign, bool(np.int16(4 * (_absdiff(a, pixel) + _absdiff(b, pixel))) >= threshold)
 
 
 @kernel
-def _side(
-    own: int, a: int, b: int, c: int, d: int, centre: int, spread: np.int16
+def _side_bits(
+    pixel: int, a: int, b: int, c: int, d: int, centre: int, threshold: np.int16
 ) -> tuple[bool, bool]:
-    p, q = (a >= own) ^ (a >= centre), (b >= own) ^ (b >= centre)
-    r, s = (c >= own) ^ (c >= centre), (d >= own) ^ (d >= centre)
-    gaps = _gap(a, own) + _gap(b, own) + _gap(c, own) + _gap(d, own)
-    return (p & q) | (r & s) | ((p | q) & (r | s)), bool(np.int16(2 * gaps) >= spread)
+    """Return the sign and magnitude bits of a side's middle neighbour, which `a` to `d` touch."""
+    p, q = (a >= pixel) ^ (a >= centre), (b >= pixel) ^ (b >= centre)
+    r, s = (c >= pixel) ^ (c >= centre), (d >= pixel) ^ (d >= centre)
+    total = _absdiff(a, pixel) + _absdiff(b, pixel) + _absdiff(c, pixel) + _absdiff(d, pixel)
+    return (p & q) | (r & s) | ((p | q) & (r | s)), bool(np.int16(2 * total) >= threshold)
 
 
 @kernel
@@ -63,17 +65,19 @@ def _patterns(grey: Bytes) -> Bytes:
     for x in range(len(centres)):
         c = centres[x]
         i1, i2, i3, i4, i5, i6, i7, i8 = r1[x], r2[x], r3[x], r4[x], r5[x], r6[x], r7[x], r8[x]
-        # Every mean is taken times 8, which keeps it whole.
-        sides = _gap(i1, c) + _gap(i3, c) + _gap(i5, c) + _gap(i7, c)
-        spread = np.int16(sides + _gap(i2, c) + _gap(i4, c) + _gap(i6, c) + _gap(i8, c))
-        s1, m1 = _side(i1, i7, i8, i2, i3, c, spread)
-        s2, m2 = _corner(i2, i1, i3, c, spread)
-        s3, m3 = _side(i3, i1, i2, i4, i5, c, spread)
-        s4, m4 = _corner(i4, i3, i5, c, spread)
-        s5, m5 = _side(i5, i3, i4, i6, i7, c, spread)
-        s6, m6 = _corner(i6, i5, i7, c, spread)
-        s7, m7 = _side(i7, i5, i6, i8, i1, c, spread)
-        s8, m8 = _corner(i8, i7, i1, c, spread)
+        # All the means are multiplied by 8, so that they can be compared as integers.
+        sides = _absdiff(i1, c) + _absdiff(i3, c) + _absdiff(i5, c) + _absdiff(i7, c)
+        threshold = np.int16(
+            sides + _absdiff(i2, c) + _absdiff(i4, c) + _absdiff(i6, c) + _absdiff(i8, c)
+        )
+        s1, m1 = _side_bits(i1, i7, i8, i2, i3, c, threshold)
+        s2, m2 = _corner_bits(i2, i1, i3, c, threshold)
+        s3, m3 = _side_bits(i3, i1, i2, i4, i5, c, threshold)
+        s4, m4 = _corner_bits(i4, i3, i5, c, threshold)
+        s5, m5 = _side_bits(i5, i3, i4, i6, i7, c, threshold)
+        s6, m6 = _corner_bits(i6, i5, i7, c, threshold)
+        s7, m7 = _side_bits(i7, i5, i6, i8, i1, c, threshold)
+        s8, m8 = _corner_bits(i8, i7, i1, c, threshold)
         flat[0, x] = pack(s1, s2, s3, s4, s5, s6, s7, s8)
         flat[1, x] = pack(m1, m2, m3, m4, m5, m6, m7, m8)
     return codes

@@ -37,11 +37,11 @@ class LTriDP(Descriptor):
 
 
 @kernel
-def _nearer(before: int, own: int, after: int, centre: int) -> bool:
-    # The difference of the two sums of squares is 2·(own − centre)·(outer − inner), so its sign
-    # needs no product, and 16 bits are enough.
-    outer, inner = np.uint16(before + after), np.uint16(own + centre)
-    return bool(((own <= centre) | (outer >= inner)) & ((own >= centre) | (outer <= inner)))
+def _magnitude_bit(before: int, pixel: int, after: int, centre: int) -> bool:
+    # The two sums of squares that the third pattern compares (see the class's docstring) differ by
+    # 2·(pixel − centre)·(outer − inner). Only its sign matters, so no product is needed.
+    outer, inner = np.uint16(before + after), np.uint16(pixel + centre)
+    return bool(((pixel <= centre) | (outer >= inner)) & ((pixel >= centre) | (outer <= inner)))
 
 
 @kernel
@@ -54,18 +54,19 @@ def _patterns(grey: Bytes) -> Bytes:
         before = pack(i1 < i8, i2 < i1, i3 < i2, i4 < i3, i5 < i4, i6 < i5, i7 < i6, i8 < i7)
         after = pack(i1 < i2, i2 < i3, i3 < i4, i4 < i5, i5 < i6, i6 < i7, i7 < i8, i8 < i1)
         inward = pack(i1 < c, i2 < c, i3 < c, i4 < c, i5 < c, i6 < c, i7 < c, i8 < c)
-        # All eight counts at once: where the three bits differ, t is 1 if odd and else 2.
+        # t_i is how many of these three bytes have bit i set, so bitwise operations give all eight.
+        # Where the three bits are not all equal, t_i is 1 if their parity is odd, and otherwise 2.
         mixed, odd = (before ^ after) | (before ^ inward), before ^ after ^ inward
         flat[0, x] = mixed & odd
         flat[1, x] = mixed & ~odd
         flat[2, x] = pack(
-            _nearer(i8, i1, i2, c),
-            _nearer(i1, i2, i3, c),
-            _nearer(i2, i3, i4, c),
-            _nearer(i3, i4, i5, c),
-            _nearer(i4, i5, i6, c),
-            _nearer(i5, i6, i7, c),
-            _nearer(i6, i7, i8, c),
-            _nearer(i7, i8, i1, c),
+            _magnitude_bit(i8, i1, i2, c),
+            _magnitude_bit(i1, i2, i3, c),
+            _magnitude_bit(i2, i3, i4, c),
+            _magnitude_bit(i3, i4, i5, c),
+            _magnitude_bit(i4, i5, i6, c),
+            _magnitude_bit(i5, i6, i7, c),
+            _magnitude_bit(i6, i7, i8, c),
+            _magnitude_bit(i7, i8, i1, c),
         )
     return codes

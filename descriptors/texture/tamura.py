@@ -14,9 +14,9 @@ from ..shape.orientations import turns
 from .window import at_least, empty_codes, windows
 
 _SCALES = 5
-_WIDEST = 1 << _SCALES
+_MAX_WINDOW = 1 << _SCALES
 _DIRECTIONS = 16
-_FAINTEST = 12
+_MIN_GRADIENT = 12
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,10 @@ class Tamura(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         grey = at_least(pixels.grey, 3)
-        padded = cv2.copyMakeBorder(grey, _WIDEST, _WIDEST, _WIDEST, _WIDEST, cv2.BORDER_REFLECT)
-        coarseness = _coarseness(np.asarray(padded, np.uint8)) / _WIDEST
+        padded = cv2.copyMakeBorder(
+            grey, _MAX_WINDOW, _MAX_WINDOW, _MAX_WINDOW, _MAX_WINDOW, cv2.BORDER_REFLECT
+        )
+        coarseness = _coarseness(np.asarray(padded, np.uint8)) / _MAX_WINDOW
         directions = count_codes(_directions(grey), grey.shape[1] - 2)[:_DIRECTIONS]
         parts = [coarseness, _contrast(grey) / 128], directions / max(directions.sum(), 1)
         return np.concatenate(parts, dtype=np.float32)
@@ -58,11 +60,15 @@ def _contrast(grey: Bytes) -> float:
 
 @kernel
 def _coarseness(padded: Bytes) -> float:
-    rows, columns, width = len(padded) - 2 * _WIDEST, padded.shape[1] - 2 * _WIDEST, padded.shape[1]
+    rows, columns, width = (
+        len(padded) - 2 * _MAX_WINDOW,
+        padded.shape[1] - 2 * _MAX_WINDOW,
+        padded.shape[1],
+    )
     sums, spare = padded.reshape(-1).astype(np.int32), np.empty(padded.size, np.int32)
-    best = np.zeros(rows * width - 2 * _WIDEST, np.int32)
+    best = np.zeros(rows * width - 2 * _MAX_WINDOW, np.int32)
     for scale in range(1, _SCALES + 1):
-        _double(sums, width, 1 << scale - 1, spare)
+        _double_box_sums(sums, width, 1 << scale - 1, spare)
         sums, spare = spare, sums
         _keep_best(sums, width, scale, best)
     total = 0
@@ -74,8 +80,11 @@ def _coarseness(padded: Bytes) -> float:
 
 
 @kernel
-def _double(sums: Array, width: int, side: int, doubled: Array) -> None:
-    """From the sums of squares of `side`, each at its top left corner, make those of twice that."""
+def _double_box_sums(sums: Array, width: int, side: int, doubled: Array) -> None:
+    """From the sums over boxes of `side` × `side`, compute those over boxes twice as wide.
+
+    Each sum is stored at its box's top left corner, in a flattened picture of this `width`.
+    """
     beside, below, across = sums[side:], sums[side * width :], sums[side * width + side :]
     for i in range(len(across)):
         doubled[i] = sums[i] + beside[i] + below[i] + across[i]
@@ -84,14 +93,17 @@ def _double(sums: Array, width: int, side: int, doubled: Array) -> None:
 
 @kernel
 def _keep_best(sums: Array, width: int, scale: int, best: Array) -> None:
-    """Keep each pixel's greatest difference, with its scale in three low bits to settle ties."""
-    side, origin = 1 << scale, _WIDEST * (width + 1)
+    """Update each pixel's greatest difference between the means of two adjacent boxes.
+
+    `best` holds 8·difference + scale, so one `max` tracks both, and the larger scale wins a tie.
+    """
+    side, origin = 1 << scale, _MAX_WINDOW * (width + 1)
     right, left = sums[origin - side // 2 * width :], sums[origin - side // 2 * width - side :]
     lower, upper = sums[origin - side // 2 :], sums[origin - side // 2 - side * width :]
-    weight = np.int32(8 * (_WIDEST // side) ** 2)
+    weight = np.int32(8 * (_MAX_WINDOW // side) ** 2)
     for i in range(len(best)):
-        gap = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
-        best[i] = max(best[i], np.int32(gap * weight + scale))
+        difference = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
+        best[i] = max(best[i], np.int32(difference * weight + scale))
 
 
 @kernel
@@ -103,6 +115,6 @@ def _directions(grey: Bytes) -> Bytes:
         dx = np.float32(r8[x] + r1[x] + r2[x]) - np.float32(r6[x] + r5[x] + r4[x])
         dy = np.float32(r4[x] + r3[x] + r2[x]) - np.float32(r6[x] + r7[x] + r8[x])
         nearest = np.int32(turns(dx, dy) * np.float32(2 * _DIRECTIONS) + np.float32(0.5))
-        clear = abs(dx) + abs(dy) >= np.float32(2 * _FAINTEST)
-        flat[0, x] = nearest & _DIRECTIONS - 1 if clear else _DIRECTIONS
+        is_edge = abs(dx) + abs(dy) >= np.float32(2 * _MIN_GRADIENT)
+        flat[0, x] = nearest & _DIRECTIONS - 1 if is_edge else _DIRECTIONS
     return codes[0]

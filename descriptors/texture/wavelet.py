@@ -12,7 +12,7 @@ from ...core.compiled import kernel
 from ...core.errors import require_range, unknown
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .halving import Taps, deal, filter_across, filter_down, size_and_spread
+from .halving import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
 
 Basis = Literal["db4", "db2", "haar"]
 
@@ -49,8 +49,9 @@ class Wavelet(Descriptor):
         bands = np.empty((3 * self.levels + 1, 2), np.float32)
         smooth = pixels.grey
         for level in reversed(range(self.levels)):
-            # Each level's smooth band gives way to the next level's diagonal detail.
-            smooth = _split(_wrapped(smooth, len(low) // 2 - 1), low, high, bands[3 * level :])
+            # A level writes four rows of `bands`. The first, for its approximation band, is then
+            # overwritten by the next coarser level, so only the coarsest approximation remains.
+            smooth = _dwt_level(_wrapped(smooth, len(low) // 2 - 1), low, high, bands[3 * level :])
         return bands.ravel()
 
 
@@ -71,14 +72,17 @@ def _wrapped(image: Array, margin: int) -> Array:
 
 
 @kernel
-def _split(image: Array, low: Taps, high: Taps, bands: Floats) -> Floats:
-    """Measure one level into the first four rows of `bands`, and return its smooth band."""
-    planes, margin = deal(image), len(low) // 2 - 1
-    changes = filter_down(planes, high)
-    bands[1, 0], bands[1, 1] = size_and_spread(filter_across(changes, low), margin)
-    bands[3, 0], bands[3, 1] = size_and_spread(filter_across(changes, high), margin)
-    averages = filter_down(planes, low)
-    bands[2, 0], bands[2, 1] = size_and_spread(filter_across(averages, high), margin)
-    smooth = filter_across(averages, low)
-    bands[0, 0], bands[0, 1] = size_and_spread(smooth, margin)
+def _dwt_level(image: Array, low: Taps, high: Taps, bands: Floats) -> Floats:
+    """Do one level of the 2-D transform, and return its approximation (smooth) band.
+
+    The statistics of its four bands are written to the first four rows of `bands`.
+    """
+    planes, margin = polyphase_split(image), len(low) // 2 - 1
+    high_pass = filter_columns(planes, high)
+    bands[1, 0], bands[1, 1] = mean_abs_and_std(filter_rows(high_pass, low), margin)
+    bands[3, 0], bands[3, 1] = mean_abs_and_std(filter_rows(high_pass, high), margin)
+    low_pass = filter_columns(planes, low)
+    bands[2, 0], bands[2, 1] = mean_abs_and_std(filter_rows(low_pass, high), margin)
+    smooth = filter_rows(low_pass, low)
+    bands[0, 0], bands[0, 1] = mean_abs_and_std(smooth, margin)
     return smooth[: smooth.shape[0] - margin, : smooth.shape[1] - margin]

@@ -24,13 +24,13 @@ def at_least(image: Array, side: int) -> Array:
         return image
     missing = [max(0, side - length) for length in image.shape]
     padded = np.pad(image, [(count // 2, count - count // 2) for count in missing], "edge")
-    # Like the picture itself, so that no kernel compiles a second time.
+    # Numba treats read-only arrays as another type. Matching the flag avoids a second compilation.
     padded.flags.writeable = image.flags.writeable
     return padded
 
 
 def pattern_histograms(patterns: Callable[[Array], Bytes], image: Array) -> Floats:
-    """Return the 256-bin histograms of a kernel's patterns, end to end."""
+    """Return the normalised 256-bin histograms of a kernel's patterns, concatenated."""
     return _histograms(patterns(at_least(image, 3)))
 
 
@@ -56,7 +56,7 @@ def windows(image: Array) -> tuple[Array, ...]:
 
 @kernel
 def empty_codes(image: Array, patterns: int) -> tuple[Bytes, Bytes]:
-    """Return room for a kernel's result, and a view of it with one flat row per pattern."""
+    """Allocate a kernel's result. Return it, and a view of it with one flat row per pattern."""
     codes = np.empty((patterns, image.shape[0] - 2, image.shape[1]), np.uint8)
     return codes, codes.reshape(patterns, -1)
 
@@ -65,7 +65,7 @@ def empty_codes(image: Array, patterns: int) -> tuple[Bytes, Bytes]:
 def pack(
     b1: bool, b2: bool, b3: bool, b4: bool, b5: bool, b6: bool, b7: bool, b8: bool
 ) -> np.uint8:
-    """Return the code of eight bits, as a byte, so that what follows stays in narrow lanes."""
+    """Pack eight bits into a code. It is a uint8, so that the caller's SIMD loop works on bytes."""
     return np.uint8(b1 | b2 << 1 | b3 << 2 | b4 << 3 | b5 << 4 | b6 << 5 | b7 << 6 | b8 << 7)
 
 
