@@ -17,20 +17,23 @@ MAX_SAMPLE = 30_000
 
 @dataclass(frozen=True)
 class LabelledSet:
-    """An index's labelled images, in a seeded order that says nothing of their labels."""
+    """An index's labelled images, shuffled with a fixed seed."""
 
     entries: list[Entry]
     vectors: Vectors
     labels: list[str]
-    """Each once, sorted."""
+    """The distinct labels, sorted."""
     classes: Array
-    """For each entry, the position of its label."""
+    """For each entry, the index of its label in `labels`."""
     notes: list[str]
-    """What was left out."""
+    """Sentences for the user about the images that were left out."""
 
 
 def load_labelled(scorer: Scorer, sample: int) -> LabelledSet:
-    """Read the labelled images, or a sample. Keys are hashes, so the first are a random one."""
+    """Read the images that have exactly one label, up to `sample` of them.
+
+    The scan is in order of key, and keys are hashes, so the first images are a random sample.
+    """
     require_range("The sample", sample, 2, MAX_SAMPLE)
     entries: list[Entry] = []
     pages: list[Vectors] = []
@@ -90,16 +93,20 @@ def number_groups(entries: list[Entry], key: str | None) -> Array:
 
 
 def can_test(classes: Array, groups: Array) -> Array:
-    """For each class, whether it has two groups: one to learn from and one to test."""
+    """For each class, whether it has at least two groups: one to train on and one to test."""
     return np.bincount(np.unique([classes, groups], axis=1)[0]) > 1
 
 
 def deal_folds(classes: Array, groups: Array, folds: int) -> Array:
-    """Give each image a fold, dealing out whole groups like cards, one class after another.
+    """Return each image's fold for stratified group k-fold cross-validation.
 
-    Unlike scikit-learn's splitters, this takes classes with fewer members than there are folds.
-    A group of several classes is dealt with that of its first image.
+    The groups are sorted by class and assigned to the folds round-robin. A group of several classes
+    counts as that of its first image. Unlike scikit-learn's splitters, this accepts a set in which
+    every class has fewer members than there are folds.
+
+    >>> deal_folds(np.array([0, 1, 0, 1, 1]), np.array([0, 1, 2, 3, 3]), folds=2)
+    array([0, 0, 1, 1, 1])
     """
     _, firsts = np.unique(groups, return_index=True)
-    turns = np.argsort(np.argsort(classes[firsts], kind="stable"))
-    return turns[groups] % folds
+    positions = np.argsort(np.argsort(classes[firsts], kind="stable"))
+    return positions[groups] % folds

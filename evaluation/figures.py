@@ -22,7 +22,7 @@ from .tables import one_line
 
 Numbers = Sequence[float] | Array
 
-# Each can be told from the others, and from both a light and a dark page.
+# The colours are distinct from each other, and visible on both a light and a dark page.
 _COLOURS = ["#14998a", "#e08f12", "#4c82e0", "#d9534f", "#9a6bd6", "#7da52b", "#8b8f8e"]
 _DASHES = [(), (4, 2), (1, 1.5), (6, 2, 1, 2)]
 _THEME = {"text": "#1b201f", "quiet": "#5f6765", "line": "#dcdcd6"}
@@ -49,7 +49,7 @@ _LONGEST_LABEL = 44
 _MOST_CLASSES_WITH_NUMBERS = 20
 
 
-class Key(NamedTuple):
+class LegendEntry(NamedTuple):
     """One entry of a legend."""
 
     name: str
@@ -59,35 +59,41 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """It is drawn when it is written."""
+    """A chart, which is not drawn until `write` is called."""
 
     name: str
     """The stem of its files."""
     title: str
     size: tuple[float, float]
-    """Of the plotting area, in inches."""
+    """The width and height of the plotting area, in inches."""
     draw: Callable[[Axes], None]
-    legend: Sequence[Key] = ()
+    legend: Sequence[LegendEntry] = ()
     note: str = ""
 
     def write(self, folder: Path) -> tuple[str, list[Path]]:
-        """Write its files. Return them, after an SVG element that takes its page's colours."""
+        """Write the SVG and PDF files.
+
+        Return an `<svg>` element for a page to embed, which uses the page's CSS colours, and the
+        paths of the files.
+        """
         with _style():
             figure = Figure(figsize=self.size)
             axes = figure.add_axes((0, 0, 1, 1))
             self.draw(axes)
-            forms = {"svg": _saved(figure, "svg")}
-            element = forms["svg"].decode()
-            # A page sets the legend in HTML, where it can wrap.
+            outputs = {"svg": _rendered(figure, "svg")}
+            element = outputs["svg"].decode()
+            # Only the files get a drawn legend. A page shows it as HTML, which can wrap.
             if self.legend:
-                names = [_label(key.name) for key in self.legend]
+                names = [_short_label(entry.name) for entry in self.legend]
                 handles = axes.containers or axes.lines
                 axes.legend(handles, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-                forms["svg"] = _saved(figure, "svg")
-            forms["pdf"] = _saved(figure, "pdf")
+                outputs["svg"] = _rendered(figure, "svg")
+            outputs["pdf"] = _rendered(figure, "pdf")
         for name, colour in _THEME.items():
             element = element.replace(f": {colour}", f": var(--{name})")
-        files = [write_bytes(folder / f"{self.name}.{kind}", data) for kind, data in forms.items()]
+        files = [
+            write_bytes(folder / f"{self.name}.{kind}", data) for kind, data in outputs.items()
+        ]
         return element[element.index("<svg") :], files
 
 
@@ -100,12 +106,12 @@ def line_chart(
     note: str = "",
 ) -> Chart:
     """One line for each series, given as its x and its y values."""
-    keys = _keys(list(series))
+    entries = _legend_entries(list(series))
 
     def draw(axes: Axes) -> None:
-        for key, (x, y) in zip(keys, series.values(), strict=True):
+        for entry, (x, y) in zip(entries, series.values(), strict=True):
             marker = "o" if len(x) < 4 else ""
-            axes.plot(x, y, color=key.colour, dashes=key.dashes, marker=marker, clip_on=False)
+            axes.plot(x, y, color=entry.colour, dashes=entry.dashes, marker=marker, clip_on=False)
         for number, line in enumerate(axes.lines):
             line.set_gid(f"series-{number}-{name}")
         if all(float(value).is_integer() for x, _ in series.values() for value in x):
@@ -114,7 +120,7 @@ def line_chart(
         axes.set_ylim(bottom=max(0, axes.get_ylim()[0]))
         axes.grid()
 
-    return Chart(name, title, (4.2, 2.6), draw, keys, note)
+    return Chart(name, title, (4.2, 2.6), draw, entries, note)
 
 
 def bar_chart(
@@ -127,37 +133,41 @@ def bar_chart(
     note: str = "",
 ) -> Chart:
     """One horizontal bar for each category and series, with whiskers for any intervals."""
-    keys = [key._replace(dashes=()) for key in _keys(list(series))]
+    entries = [entry._replace(dashes=()) for entry in _legend_entries(list(series))]
 
     def draw(axes: Axes) -> None:
         height = 0.7 / len(series)
-        for number, (key, values) in enumerate(zip(keys, series.values(), strict=True)):
+        for number, (entry, values) in enumerate(zip(entries, series.values(), strict=True)):
             middles = np.arange(len(categories)) + (number - (len(series) - 1) / 2) * height
-            axes.barh(middles, values, height, color=key.colour)
-            if ends := (intervals or {}).get(key.name):
+            axes.barh(middles, values, height, color=entry.colour)
+            if ends := (intervals or {}).get(entry.name):
                 axes.hlines(middles, *np.transpose(ends), color=_THEME["text"], linewidth=1)
-        axes.set_yticks(range(len(categories)), map(_label, categories), color=_THEME["text"])
+        axes.set_yticks(range(len(categories)), map(_short_label, categories), color=_THEME["text"])
         axes.set(xlabel=label, ylim=(len(categories) - 0.4, -0.6))
         axes.grid(axis="x")
 
     size = (3.2, 0.1 + len(categories) * (0.14 + 0.1 * len(series)))
-    return Chart(name, title, size, draw, keys if len(series) > 1 else (), note)
+    return Chart(name, title, size, draw, entries if len(series) > 1 else (), note)
 
 
 def confusion_chart(
     name: str, title: str, classes: Sequence[str], counts: Array, x_label: str, y_label: str
 ) -> Chart:
-    """A square matrix, each row shown as shares. Columns beyond the classes count in its total."""
+    """A confusion matrix, with each row divided by its total.
+
+    `counts` may have more columns than there are classes. Those count towards the totals, but are
+    not drawn.
+    """
     count = len(classes)
     shares = counts[:, :count] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     numbered = count <= _MOST_CLASSES_WITH_NUMBERS
     cell = 0.36 if numbered else max(0.1, min(0.2, 7 / count))
 
     def draw(axes: Axes) -> None:
-        tints = LinearSegmentedColormap.from_list("", [(_COLOURS[0], 0), (_COLOURS[0], 1)])
-        # The root lets a small share be seen.
-        axes.imshow(np.sqrt(shares), tints, vmin=0, vmax=1, interpolation="none")
-        names, size = list(map(_label, classes)), min(9, cell * 65)
+        colormap = LinearSegmentedColormap.from_list("", [(_COLOURS[0], 0), (_COLOURS[0], 1)])
+        # The square root makes small fractions visible.
+        axes.imshow(np.sqrt(shares), colormap, vmin=0, vmax=1, interpolation="none")
+        names, size = list(map(_short_label, classes)), min(9, cell * 65)
         axes.set_xticks(range(count), names, size=size, rotation=90)
         axes.set_yticks(range(count), names, size=size)
         axes.set(xlabel=x_label, ylabel=y_label)
@@ -169,12 +179,12 @@ def confusion_chart(
     return Chart(name, title, (count * cell, count * cell), draw, note=note)
 
 
-def _keys(names: Sequence[str]) -> list[Key]:
+def _legend_entries(names: Sequence[str]) -> list[LegendEntry]:
     styles = zip(names, cycle(product(_DASHES, _COLOURS)), strict=False)
-    return [Key(name, colour, dashes) for name, (dashes, colour) in styles]
+    return [LegendEntry(name, colour, dashes) for name, (dashes, colour) in styles]
 
 
-def _label(text: str) -> str:
+def _short_label(text: str) -> str:
     half = _LONGEST_LABEL // 2
     return one_line(text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}")
 
@@ -187,7 +197,7 @@ def _style() -> Iterator[None]:
         yield
 
 
-def _saved(figure: Figure, kind: str) -> bytes:
+def _rendered(figure: Figure, kind: str) -> bytes:
     output = io.BytesIO()
     metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"] if kind == "svg" else [])
     figure.savefig(output, format=kind, bbox_inches="tight", transparent=True, metadata=metadata)

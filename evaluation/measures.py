@@ -1,4 +1,4 @@
-"""The measures of a ranking, for many queries at once."""
+"""Precision, recall and average precision of rankings, computed for many queries at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -19,14 +19,15 @@ class Measures:
     relevant: Array
     """How many images are relevant, found or not."""
     found: Array
-    """How many of them are within each cut-off."""
+    """Shape (queries, cut-offs): how many relevant images are in the top k, for each cut-off k."""
     average_precision: Array
     interpolated_precision: Array
-    """The best precision at each of `RECALL_LEVELS` or beyond."""
+    """Shape (queries, 11): the highest precision at a recall of at least each of `RECALL_LEVELS`.
+    """
 
     @classmethod
     def joined(cls, blocks: Sequence[Self]) -> Self:
-        """Put blocks of queries together."""
+        """Concatenate the measures of several batches of queries."""
         return cls(*(np.concatenate([getattr(b, f.name) for b in blocks]) for f in fields(cls)))
 
 
@@ -43,19 +44,23 @@ def measure(is_relevant: Array, relevant: Array, cutoffs: Sequence[int]) -> Meas
     """
     count, depth = is_relevant.shape
     # Only the ranks of relevant images matter, and those are few.
-    places = np.flatnonzero(is_relevant)
-    query, rank = np.divmod(places, max(depth, 1))
+    positions = np.flatnonzero(is_relevant)
+    query, rank = np.divmod(positions, max(depth, 1))
     starts = np.arange(count) * depth
-    first = np.searchsorted(places, starts)
-    so_far = np.arange(1, len(places) + 1) - first[query]
-    precision = so_far / (rank + 1)
+    first = np.searchsorted(positions, starts)
+    relevant_so_far = np.arange(1, len(positions) + 1) - first[query]
+    precision = relevant_so_far / (rank + 1)
 
+    # The relevant images in the top k are those between a row's start and k places after it.
     ends = starts[:, None] + np.array([min(cutoff, depth) for cutoff in cutoffs])
-    found = np.searchsorted(places, ends) - first[:, None]
+    found = np.searchsorted(positions, ends) - first[:, None]
 
+    # Take the highest precision within each tenth of recall, then a running maximum from the right.
     levels = len(RECALL_LEVELS)
     best = np.zeros(count * levels)
-    np.maximum.at(best, query * levels + so_far * (levels - 1) // relevant[query], precision)
+    np.maximum.at(
+        best, query * levels + relevant_so_far * (levels - 1) // relevant[query], precision
+    )
     interpolated = np.maximum.accumulate(best.reshape(count, levels)[:, ::-1], axis=1)[:, ::-1]
     average = np.bincount(query, precision, count) / relevant
     return Measures(relevant, found.astype(np.int32), average, interpolated.astype(np.float32))

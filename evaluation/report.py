@@ -29,7 +29,8 @@ class Strips:
     title: str
     strips: Sequence[Strip]
     thumbnails: Mapping[Card, str | None]
-    """Made beforehand, since a study's own pictures are gone by the time that it is written."""
+    """Data URLs, made in advance because a study deletes its pictures before its report is written.
+    """
 
 
 Part = Table | Chart | Facts | Strips
@@ -37,7 +38,7 @@ Part = Table | Chart | Facts | Strips
 
 @dataclass(frozen=True)
 class Section:
-    """Parts that are narrow enough stand side by side."""
+    """A heading with its parts. Parts that are narrow enough are laid out side by side."""
 
     title: str
     parts: Sequence[Part]

@@ -1,4 +1,4 @@
-"""A table of results, as CSV, Markdown, LaTeX, HTML or Arrow. Text stays text in each."""
+"""A table of results as CSV, Markdown, LaTeX, HTML or Arrow, with text escaped for each."""
 
 import csv
 import io
@@ -18,7 +18,9 @@ TEMPLATES = Path(__file__).with_name("templates")
 Cell = str | int | float | None
 
 # What a spreadsheet would run as a formula, or rewrite as a number or a date: 007, 1e5, 3/4.
-_NOT_KEPT_AS_TEXT = re.compile(r"[\t\r]|\s*[-+=@]|(?!(0|[1-9]\d{0,10})$)[\d.][-+\d.,:/%eE ]*$")
+_SPREADSHEET_WOULD_CONVERT = re.compile(
+    r"[\t\r]|\s*[-+=@]|(?!(0|[1-9]\d{0,10})$)[\d.][-+\d.,:/%eE ]*$"
+)
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     # After the end of a row, LaTeX would read [ or * as an argument.
@@ -35,24 +37,38 @@ _LATEX = str.maketrans(
 
 
 class Figures(str):
-    """Numbers that are already written out, such as `<0.001`. They align as numbers do."""
+    """A number that is already formatted, such as `<0.001`. It is right-aligned like a number."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Floats show `digits` decimals, except in CSV and Arrow. None shows as a dash."""
+    """A table of results, which a notebook displays and which converts to several formats.
+
+    Args:
+        name: The stem of its files.
+        title: Its heading in a report.
+        header: The names of the columns.
+        rows: The cells. None is shown as a dash.
+        note: A remark to show under it.
+        digits: How many decimals a float shows. CSV and Arrow keep them all.
+        bold: The row and column of each cell to set in bold.
+        shaded: Whether HTML shades each float from 0 to 1 by its value, as in a heat map.
+
+    >>> table = Table("scores", "Scores", ["descriptor", "mAP"], [["lbp", 0.51234]], bold=[(0, 1)])
+    >>> print(table.to_markdown(), end="")
+    | descriptor | mAP |
+    | :-- | --: |
+    | lbp | **0.512** |
+    """
 
     name: str
-    """The stem of its files."""
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     digits: int = 3
     bold: Collection[tuple[int, int]] = ()
-    """The row and column of each cell to stress."""
     shaded: bool = False
-    """Whether a page tints floats from 0 to 1 by their value."""
 
     @property
     def numeric(self) -> list[bool]:
@@ -71,10 +87,13 @@ class Table:
         return "–" if cell is None else one_line(cell)
 
     def to_csv(self) -> str:
-        """Text that a spreadsheet would run or rewrite gets an apostrophe in front."""
+        """Return CSV. Text that a spreadsheet would evaluate or convert gets a leading `'`."""
         output = io.StringIO()
         csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(
-            [f"'{c}" if isinstance(c, str) and _NOT_KEPT_AS_TEXT.match(c) else c for c in row]
+            [
+                f"'{c}" if isinstance(c, str) and _SPREADSHEET_WOULD_CONVERT.match(c) else c
+                for c in row
+            ]
             for row in [self.header, *self.rows]
         )
         return output.getvalue()
@@ -120,10 +139,12 @@ class Table:
         forms |= {"md": self.to_markdown(), "tex": self.to_latex()}
         return [write_text(folder / f"{self.name}.{kind}", form) for kind, form in forms.items()]
 
-    def _marked_up(self, escape: Callable[[str], str], stress: str) -> list[list[str]]:
+    def _marked_up(self, escape: Callable[[str], str], bold_format: str) -> list[list[str]]:
         return [
             [
-                (stress if (row, column) in self.bold else "{}").format(escape(self.text(cell)))
+                (bold_format if (row, column) in self.bold else "{}").format(
+                    escape(self.text(cell))
+                )
                 for column, cell in enumerate(line)
             ]
             for row, line in enumerate([self.header, *self.rows], -1)

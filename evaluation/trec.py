@@ -1,6 +1,6 @@
-"""TREC's files: judgments in, and runs with their judgments out.
+"""Reading TREC relevance judgments (qrels), and writing runs and qrels for `trec_eval`.
 
-Their fields are separated by white space, so in an id that and `%` are percent-encoded.
+Fields are separated by white space, so white space and `%` within an id are percent-encoded.
 """
 
 import logging
@@ -22,10 +22,10 @@ from .relevance import Judged, Relevance
 log = logging.getLogger("lookalike")
 
 RUN_DEPTH = 1000
-"""How many hits of a whole ranking a run holds, as is TREC's custom."""
+"""How many hits a run file holds for each query, as is TREC's custom."""
 
 _LINE = re.compile(r"\s*(\S+)\s+\S+\s+(\S+)\s+([-+]?\d+)\s*")
-_SEVERAL = -2
+_AMBIGUOUS = -2
 
 
 def read_qrels(
@@ -33,14 +33,14 @@ def read_qrels(
 ) -> tuple[Array, list[Judged]]:
     """Return the rows of the queries that a file judges, in order, and what is relevant to each.
 
-    An image goes by its id, its key, its path, or its path below one of the roots.
+    The file may name an image by its id, its key, its path, or its path relative to a root.
     """
     grades = _read_grades(path)
     rows = _find(grades, queries, query_roots)
     wanted = {name for each in grades.values() for name, grade in each.items() if grade > 0}
     positions = _find(wanted, gallery, roots)
-    _report_strays(path, rows, "queries", "They are not used.")
-    _report_strays(path, positions, "relevant images", "They count as never found.")
+    _report_unknown(path, rows, "queries", "They are not used.")
+    _report_unknown(path, positions, "relevant images", "They count as never found.")
     relevant: dict[int, set[str]] = {}
     for query, each in grades.items():
         if rows[query] != NONE:
@@ -60,13 +60,14 @@ class RunWriter:
 
     def __init__(self, folder: Path, relevance: Relevance) -> None:
         self._folder = folder
-        self._queries, self._images = _tokens(relevance.queries), _tokens(relevance.gallery)
+        self._queries, self._images = _trec_ids(relevance.queries), _trec_ids(relevance.gallery)
         write_text(folder / "qrels.txt", self._judgments(relevance))
 
     def write(self, name: str, rankings: Iterable[Array]) -> None:
         """Write one ranking for each query."""
         tag = re.sub(r"[^\w+=.-]+", "_", name)
-        # trec_eval sorts by score and has its own rule for ties, so the scores never tie.
+        # trec_eval sorts by score and breaks ties in its own way. Writing the reversed rank as the
+        # score, rather than the distance, keeps our order.
         lines = (
             f"{query} Q0 {self._images[position]} {rank} {len(ranking) - rank + 1} {tag}\n"
             for query, ranking in zip(self._queries, rankings, strict=True)
@@ -81,7 +82,8 @@ class RunWriter:
             yield "".join(f"{query} 0 {name} 1\n" for name in names)
 
 
-def _tokens(census: Census) -> list[str]:
+def _trec_ids(census: Census) -> list[str]:
+    """Name each image by its percent-encoded id, or by its key if the id is not unique."""
     uses = Counter(census.ids)
     return [
         re.sub(r"[\s%\x00-\x1f]", lambda match: quote(match[0]), name) if uses[name] == 1 else key
@@ -113,7 +115,7 @@ def _read_grades(path: str) -> dict[str, dict[str, int]]:
 def _find(names: Iterable[str], census: Census, roots: Sequence[str]) -> dict[str, int]:
     known: dict[str, int] = {}
     for position, name in enumerate(census.ids):
-        known[name] = _SEVERAL if name in known else position
+        known[name] = _AMBIGUOUS if name in known else position
     known.update(zip(census.keys_at(slice(None)), range(len(census)), strict=True))
 
     def find(token: str) -> int:
@@ -124,7 +126,7 @@ def _find(names: Iterable[str], census: Census, roots: Sequence[str]) -> dict[st
                 paths = [f"{root}/{name}" for root in roots]
                 found = {known[path] for path in paths if path in known}
                 found = found or {known.get(canonical_uri(name), NONE)}
-            if len(found) > 1 or _SEVERAL in found:
+            if len(found) > 1 or _AMBIGUOUS in found:
                 raise LookalikeError(f"Several images go by {name!r}. Use a key in the qrels.")
             if found != {NONE}:
                 return found.pop()
@@ -133,15 +135,15 @@ def _find(names: Iterable[str], census: Census, roots: Sequence[str]) -> dict[st
     return {name: find(name) for name in names}
 
 
-def _report_strays(path: str, found: dict[str, int], what: str, consequence: str) -> None:
-    strays = sorted(name for name, position in found.items() if position == NONE)
-    if strays and len(strays) == len(found):
+def _report_unknown(path: str, found: dict[str, int], what: str, consequence: str) -> None:
+    unknown = sorted(name for name, position in found.items() if position == NONE)
+    if unknown and len(unknown) == len(found):
         raise LookalikeError(
-            f"None of the {what} in {path}, such as {strays[0]!r}, is the id or path of an image "
+            f"None of the {what} in {path}, such as {unknown[0]!r}, is the id or path of an image "
             "in this evaluation."
         )
-    if strays:
+    if unknown:
         log.warning(
-            f"{len(strays):,} of the {len(found):,} {what} in {path} are not in this evaluation, "
-            f"such as {strays[0]!r}. {consequence}"
+            f"{len(unknown):,} of the {len(found):,} {what} in {path} are not in this evaluation, "
+            f"such as {unknown[0]!r}. {consequence}"
         )
