@@ -126,10 +126,8 @@ class Archive:
             header = None
         # A long or non-ASCII name is stored in an extended header before this one, so only a short
         # ASCII name can be compared with what this header says.
-        name_fits_header = member.name.isascii() and len(member.name) < tarfile.LENGTH_NAME - len(
-            "./"
-        )
-        if header is None or (name_fits_header and _normalised_name(header.name) != member.name):
+        is_short = member.name.isascii() and len(member.name) < tarfile.LENGTH_NAME - len("./")
+        if header is None or (is_short and _normalised_name(header.name) != member.name):
             raise MissingFileError("the archive no longer has the member at that offset")
         return self.read(Listed(member.name, header.size, member.offset, None))
 

@@ -33,13 +33,11 @@ def fit_decorrelating(sample: Floats) -> Array:
     # Singularity is tested on the correlation matrix, because components in very different units
     # would make the covariance matrix look singular.
     standardising = fit_standardising(sample)
-    eigenvalues, eigenvectors = np.linalg.eigh(covariance * np.outer(standardising, standardising))
-    if eigenvalues[0] > _SINGULAR * eigenvalues[-1]:
-        return standardising[:, None] * eigenvectors / np.sqrt(eigenvalues)
-    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
-    return eigenvectors / np.sqrt(
-        (1 - _SHRINKAGE) * eigenvalues + _SHRINKAGE * (eigenvalues.mean() or 1)
-    )
+    variances, axes = np.linalg.eigh(covariance * np.outer(standardising, standardising))
+    if variances[0] > _SINGULAR * variances[-1]:
+        return standardising[:, None] * axes / np.sqrt(variances)
+    variances, axes = np.linalg.eigh(covariance)
+    return axes / np.sqrt((1 - _SHRINKAGE) * variances + _SHRINKAGE * (variances.mean() or 1))
 
 
 def whiten(vectors: Floats, whitening: Array) -> Floats:

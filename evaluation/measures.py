@@ -48,8 +48,8 @@ def measure(is_relevant: Array, relevant: Array, cutoffs: Sequence[int]) -> Meas
     query, rank = np.divmod(positions, max(depth, 1))
     starts = np.arange(count) * depth
     first = np.searchsorted(positions, starts)
-    relevant_so_far = np.arange(1, len(positions) + 1) - first[query]
-    precision = relevant_so_far / (rank + 1)
+    seen = np.arange(1, len(positions) + 1) - first[query]
+    precision = seen / (rank + 1)
 
     # The relevant images in the top k are those between a row's start and k places after it.
     ends = starts[:, None] + np.array([min(cutoff, depth) for cutoff in cutoffs])
@@ -58,9 +58,7 @@ def measure(is_relevant: Array, relevant: Array, cutoffs: Sequence[int]) -> Meas
     # Take the highest precision within each tenth of recall, then a running maximum from the right.
     levels = len(RECALL_LEVELS)
     best = np.zeros(count * levels)
-    np.maximum.at(
-        best, query * levels + relevant_so_far * (levels - 1) // relevant[query], precision
-    )
+    np.maximum.at(best, query * levels + seen * (levels - 1) // relevant[query], precision)
     interpolated = np.maximum.accumulate(best.reshape(count, levels)[:, ::-1], axis=1)[:, ::-1]
     average = np.bincount(query, precision, count) / relevant
     return Measures(relevant, found.astype(np.int32), average, interpolated.astype(np.float32))

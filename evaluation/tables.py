@@ -18,9 +18,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 Cell = str | int | float | None
 
 # What a spreadsheet would run as a formula, or rewrite as a number or a date: 007, 1e5, 3/4.
-_SPREADSHEET_WOULD_CONVERT = re.compile(
-    r"[\t\r]|\s*[-+=@]|(?!(0|[1-9]\d{0,10})$)[\d.][-+\d.,:/%eE ]*$"
-)
+_NEEDS_APOSTROPHE = re.compile(r"[\t\r]|\s*[-+=@]|(?!(0|[1-9]\d{0,10})$)[\d.][-+\d.,:/%eE ]*$")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     # After the end of a row, LaTeX would read [ or * as an argument.
@@ -90,10 +88,7 @@ class Table:
         """Return CSV. Text that a spreadsheet would evaluate or convert gets a leading `'`."""
         output = io.StringIO()
         csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(
-            [
-                f"'{c}" if isinstance(c, str) and _SPREADSHEET_WOULD_CONVERT.match(c) else c
-                for c in row
-            ]
+            [f"'{c}" if isinstance(c, str) and _NEEDS_APOSTROPHE.match(c) else c for c in row]
             for row in [self.header, *self.rows]
         )
         return output.getvalue()
@@ -139,12 +134,10 @@ class Table:
         forms |= {"md": self.to_markdown(), "tex": self.to_latex()}
         return [write_text(folder / f"{self.name}.{kind}", form) for kind, form in forms.items()]
 
-    def _marked_up(self, escape: Callable[[str], str], bold_format: str) -> list[list[str]]:
+    def _marked_up(self, escape: Callable[[str], str], strong: str) -> list[list[str]]:
         return [
             [
-                (bold_format if (row, column) in self.bold else "{}").format(
-                    escape(self.text(cell))
-                )
+                (strong if (row, column) in self.bold else "{}").format(escape(self.text(cell)))
                 for column, cell in enumerate(line)
             ]
             for row, line in enumerate([self.header, *self.rows], -1)

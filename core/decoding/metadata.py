@@ -27,7 +27,7 @@ def stated_orientation(exif: bytes, xmp: bytes) -> int:
 
 def exif_orientation(exif: bytes) -> int | None:
     """Return the orientation in an EXIF block: None if there is none, or it is unreadable."""
-    value = _tag_value(exif.removeprefix(b"Exif\0\0"), ORIENTATION_TAG)
+    value = _tag(exif.removeprefix(b"Exif\0\0"), ORIENTATION_TAG)
     return value if isinstance(value, int) else None
 
 
@@ -48,12 +48,10 @@ def exif_from_text(text: str) -> bytes:
 def exif_taken(exif: bytes) -> str | None:
     """Return DateTimeOriginal as RFC 3339 text in UTC: None if it is absent or damaged."""
     exif = exif.removeprefix(b"Exif\0\0")
-    directory = _tag_value(exif, _EXIF_DIRECTORY_TAG)
+    directory = _tag(exif, _EXIF_DIRECTORY_TAG)
     if not isinstance(directory, int):
         return None
-    return utc_time(
-        _tag_value(exif, _TAKEN_TAG, directory), _tag_value(exif, _TAKEN_ZONE_TAG, directory)
-    )
+    return utc_time(_tag(exif, _TAKEN_TAG, directory), _tag(exif, _TAKEN_ZONE_TAG, directory))
 
 
 def utc_time(local: object, zone: object) -> str | None:
@@ -72,7 +70,7 @@ def utc_time(local: object, zone: object) -> str | None:
         return None
 
 
-def _tag_value(exif: bytes, tag: int, directory: int | None = None) -> int | str | None:
+def _tag(exif: bytes, tag: int, directory: int | None = None) -> int | str | None:
     """Return a tag's number or text from the IFD at offset `directory`, by default the first."""
     if not exif:
         return None

@@ -53,15 +53,13 @@ def to_uint8(samples: Array, no_data: float | None = None) -> Bytes:
 
 def scale_to_uint8(samples: Array, low: float, high: float) -> Bytes:
     """Scale finite samples to 8 bits, choosing the scale to suit values from `low` to `high`."""
-    if (maximum := _standard_maximum(samples, low, high)) is not None:
-        darkest, lightest = _scale_by_maximum(
-            np.array([low, high]).astype(samples.dtype), maximum
-        ).tolist()
+    if (limit := _standard_maximum(samples, low, high)) is not None:
+        darkest, lightest = _rescaled(np.array([low, high]).astype(samples.dtype), limit).tolist()
         span = lightest - darkest + 1
         # Thermal and medical pictures use a tiny part of their range. If scaling would merge their
         # values into a few levels, they are stretched from minimum to maximum instead.
         if span >= _MIN_LEVELS or np.unique(samples.clip(low, high)).size <= span:
-            return _scale_by_maximum(samples, maximum)
+            return _rescaled(samples, limit)
     stretched = samples - np.float64(low)
     stretched *= 255 / ((high - low) or 1)
     return _rounded(stretched)
@@ -73,8 +71,8 @@ def alpha_to_uint8(alpha: Array) -> Bytes:
         return alpha
     alpha = np.nan_to_num(alpha).clip(min=0)
     high = float(alpha.max())
-    maximum = _standard_maximum(alpha, 0, high)
-    return _rounded(alpha * (255 / high)) if maximum is None else _scale_by_maximum(alpha, maximum)
+    limit = _standard_maximum(alpha, 0, high)
+    return _rounded(alpha * (255 / high)) if limit is None else _rescaled(alpha, limit)
 
 
 def from_array(array: Array) -> Image.Image:
@@ -147,9 +145,9 @@ def _range_without_outliers(values: Array) -> tuple[float, float]:
         return float(lowest[-1]), float(highest[-1])  # Only the tails show anything.
     gap = _OUTLIER_GAP * (bulk_high - bulk_low)
     low, high = _last_before_gap(lowest, gap), _last_before_gap(highest, gap)
-    maximum = _standard_maximum(values, bulk_low, bulk_high)
-    if maximum is not None and low >= -_OUTLIER_MARGIN * bulk_high:
-        return max(low, 0), min(high, maximum) if high <= (1 + _OUTLIER_MARGIN) * maximum else high
+    limit = _standard_maximum(values, bulk_low, bulk_high)
+    if limit is not None and low >= -_OUTLIER_MARGIN * bulk_high:
+        return max(low, 0), min(high, limit) if high <= (1 + _OUTLIER_MARGIN) * limit else high
     return low, high
 
 
@@ -185,17 +183,17 @@ def _standard_maximum(samples: Array, low: float, high: float) -> int | None:
     """Return the upper end of the smallest standard range that holds `low` and `high`, if any."""
     if samples.dtype == np.uint32 and high >= 1 << 31:  # Only then is the full range in use.
         return (1 << 32) - 1
-    maxima = _FLOAT_MAXIMA if samples.dtype.kind == "f" else _INTEGER_MAXIMA
+    limits = _FLOAT_MAXIMA if samples.dtype.kind == "f" else _INTEGER_MAXIMA
     return next(
-        (maximum for maximum in maxima if low >= -_OVERSHOOT and high <= maximum + _OVERSHOOT), None
+        (limit for limit in limits if low >= -_OVERSHOOT and high <= limit + _OVERSHOOT), None
     )
 
 
-def _scale_by_maximum(samples: Array, maximum: int) -> Bytes:
-    samples = samples.clip(0, maximum)
+def _rescaled(samples: Array, limit: int) -> Bytes:
+    samples = samples.clip(0, limit)
     if samples.dtype.kind == "f":
-        return _rounded(samples * np.float32(255 / maximum))
-    return (samples >> (maximum.bit_length() - 8)).astype(np.uint8)
+        return _rounded(samples * np.float32(255 / limit))
+    return (samples >> (limit.bit_length() - 8)).astype(np.uint8)
 
 
 def _rounded(values: Array) -> Bytes:

@@ -43,12 +43,8 @@ class Chromaticity(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         counts = _diagram(pixels.rgb.reshape(-1))
         powers, kept = _powers(self.order)
-        trace, distribution = (powers @ np.array([counts > 0, counts], np.float64) @ powers.T)[
-            :, kept
-        ]
-        return np.concatenate(
-            [trace / _GRID**2, distribution[1:] / distribution[0]], dtype=np.float32
-        )
+        trace, density = (powers @ np.array([counts > 0, counts], np.float64) @ powers.T)[:, kept]
+        return np.concatenate([trace / _GRID**2, density[1:] / density[0]], dtype=np.float32)
 
 
 @cache

@@ -64,13 +64,11 @@ def _correlogram(colors: Bytes) -> Floats:
             _count_matches(flat[start:], width, _RADII[ring], matches[ring, :count])
         _add_by_color(flat[start : start + count], matches, pairs)
     areas = count_codes(colors, width - _MAX_RADIUS)
-    probabilities = np.empty(pairs.shape, np.float32)
+    result = np.empty(pairs.shape, np.float32)
     for ring in range(len(_RADII)):
         for color in range(COLORS):
-            probabilities[ring, color] = pairs[ring, color] / (
-                4 * _RADII[ring] * max(areas[color], 1)
-            )
-    return probabilities
+            result[ring, color] = pairs[ring, color] / (4 * _RADII[ring] * max(areas[color], 1))
+    return result
 
 
 @kernel
@@ -85,10 +83,10 @@ def _count_matches(flat: Bytes, width: int, radius: int, matches: Bytes) -> None
         right, left = flat[step * width + radius :], flat[(step + 1) * width - radius :]
         below_right, below_left = flat[radius * width + step + 1 :], flat[radius * width - step :]
         for i in range(len(matches)):
-            centre = flat[i]
-            sides = np.uint8(right[i] == centre) + np.uint8(left[i] == centre)
+            color = flat[i]
+            sides = np.uint8(right[i] == color) + np.uint8(left[i] == color)
             matches[i] += (
-                sides + np.uint8(below_right[i] == centre) + np.uint8(below_left[i] == centre)
+                sides + np.uint8(below_right[i] == color) + np.uint8(below_left[i] == color)
             )
 
 

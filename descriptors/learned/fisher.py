@@ -69,9 +69,7 @@ class Fisher(FittedDescriptor):
     def describe(self, pixels: Pixels) -> Array:
         codebook = self.state["codebook"]
         points = cell_measurements(pixels, _SIDE).T @ self.state["projection"]
-        sums = _fisher_sums(
-            points, nearest_words(points, codebook), codebook, self.state["spreads"]
-        )
+        sums = _gradients(points, nearest_words(points, codebook), codebook, self.state["spreads"])
         # A small sample can give fewer than `words` centres. The missing ones stay zero.
         vector = np.zeros((2, self.words, MEASUREMENTS), np.float32)
         vector[:, : len(codebook)] = sums / np.sqrt(self.state["shares"])
@@ -80,7 +78,7 @@ class Fisher(FittedDescriptor):
 
 
 @kernel
-def _fisher_sums(points: Floats, nearest: Array, codebook: Floats, spreads: Floats) -> Array:
+def _gradients(points: Floats, nearest: Array, codebook: Floats, spreads: Floats) -> Array:
     """Return Σ u and Σ (u² − 1) / √2 for each centre, with u as in `Fisher`."""
     sums = np.zeros((2, len(codebook), points.shape[1]))
     for i in range(len(points)):

@@ -22,19 +22,14 @@ def circle_histogram(grey: Bytes, radius: int) -> Floats:
 
 
 @inlined
-def _interpolated_at_least(
+def _diagonal_bit(
     near: int, beside: int, below: int, far: int, centre: int, weights: tuple[np.float32, ...]
 ) -> bool:
     # Whether the bilinear interpolation of four pixels is at least the centre. Interpolating their
     # integer differences from the centre gives exactly 0 on a flat patch, with no rounding error.
-    centre_value = np.float32(centre)
-    total = weights[0] * (np.float32(near) - centre_value) + weights[2] * (
-        np.float32(far) - centre_value
-    )
-    return bool(
-        total + weights[1] * (np.float32(beside + below) - (centre_value + centre_value))
-        >= np.float32(0)
-    )
+    c = np.float32(centre)
+    total = weights[0] * (np.float32(near) - c) + weights[2] * (np.float32(far) - c)
+    return bool(total + weights[1] * (np.float32(beside + below) - (c + c)) >= np.float32(0))
 
 
 @kernel
@@ -42,12 +37,8 @@ def _patterns(grey: Bytes, radius: int) -> Bytes:
     rows, width = grey.shape
     flat, middle = grey.reshape(-1), radius * width + radius
     offset = int(radius / math.sqrt(2))
-    fraction = radius / math.sqrt(2) - offset
-    weights = (
-        np.float32((1 - fraction) ** 2),
-        np.float32(fraction * (1 - fraction)),
-        np.float32(fraction**2),
-    )
+    part = radius / math.sqrt(2) - offset
+    weights = (np.float32((1 - part) ** 2), np.float32(part * (1 - part)), np.float32(part**2))
     codes = np.empty((rows - 2 * radius, width), np.uint8)
     line, centres = codes.reshape(-1)[: codes.size - 2 * radius], flat[middle:]
     east, south = flat[middle + radius :], flat[middle + radius * width :]
@@ -62,7 +53,7 @@ def _patterns(grey: Bytes, radius: int) -> Bytes:
         near, beside = flat[start:], flat[start + across :]
         below, far = flat[start + down :], flat[start + down + across :]
         for x in range(len(line)):
-            line[x] |= bit * _interpolated_at_least(
+            line[x] |= bit * _diagonal_bit(
                 near[x], beside[x], below[x], far[x], centres[x], weights
             )
     return codes

@@ -44,22 +44,18 @@ def mean_abs_and_std(band: Floats, margin: int) -> tuple[float, float]:
     # Subtracting one of the values first avoids cancellation in float32 when the variance is small
     # and the mean is large.
     origin = band[0, 0]
-    abs_total = total = squares = 0.0
+    absolute = total = squares = 0.0
     for row in range(rows):
         line = band[row]
-        line_abs_total = line_total = line_squares = np.float32(0)
+        line_abs = line_total = line_squares = np.float32(0)
         for x in range(columns):
             offset = line[x] - origin
-            line_abs_total += abs(line[x])
+            line_abs += abs(line[x])
             line_total += offset
             line_squares += offset * offset
-        abs_total, total, squares = (
-            abs_total + line_abs_total,
-            total + line_total,
-            squares + line_squares,
-        )
+        absolute, total, squares = (absolute + line_abs, total + line_total, squares + line_squares)
     count = rows * columns
-    return abs_total / count, np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+    return absolute / count, np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
 
 
 @summing_kernel

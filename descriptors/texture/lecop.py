@@ -56,7 +56,7 @@ def _binned(plane: Bytes, levels: int, bins: int) -> Array:
 
 
 @kernel
-def _is_extremum(a: int, b: int, centre: int) -> bool:
+def _extremum(a: int, b: int, centre: int) -> bool:
     return (centre <= min(a, b)) | (centre >= max(a, b))
 
 
@@ -68,10 +68,8 @@ def _code_pairs(value: Bytes) -> Bytes:
     centres, r1, r2, r3, r4, r5, r6, r7, r8 = windows(value)
     for x in range(len(centres)):
         c = centres[x]
-        straight = _is_extremum(r1[x], r5[x], c) | _is_extremum(r3[x], r7[x], c) << 2
-        single[x] = (
-            straight | _is_extremum(r8[x], r4[x], c) << 1 | _is_extremum(r6[x], r2[x], c) << 3
-        )
+        straight = _extremum(r1[x], r5[x], c) | _extremum(r3[x], r7[x], c) << 2
+        single[x] = straight | _extremum(r8[x], r4[x], c) << 1 | _extremum(r6[x], r2[x], c) << 3
     for x in range(len(centres) - 1):
         paired[x] = single[x] << 4 | single[x + 1]
     return codes[1]

@@ -14,7 +14,7 @@ from ..shape.orientations import turns
 from .window import at_least, empty_codes, windows
 
 _SCALES = 5
-_MAX_WINDOW = 1 << _SCALES
+_MAX_BOX = 1 << _SCALES
 _DIRECTIONS = 16
 _MIN_GRADIENT = 12
 
@@ -43,9 +43,9 @@ class Tamura(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         grey = at_least(pixels.grey, 3)
         padded = cv2.copyMakeBorder(
-            grey, _MAX_WINDOW, _MAX_WINDOW, _MAX_WINDOW, _MAX_WINDOW, cv2.BORDER_REFLECT
+            grey, _MAX_BOX, _MAX_BOX, _MAX_BOX, _MAX_BOX, cv2.BORDER_REFLECT
         )
-        coarseness = _coarseness(np.asarray(padded, np.uint8)) / _MAX_WINDOW
+        coarseness = _coarseness(np.asarray(padded, np.uint8)) / _MAX_BOX
         directions = count_codes(_directions(grey), grey.shape[1] - 2)[:_DIRECTIONS]
         parts = [coarseness, _contrast(grey) / 128], directions / max(directions.sum(), 1)
         return np.concatenate(parts, dtype=np.float32)
@@ -61,12 +61,12 @@ def _contrast(grey: Bytes) -> float:
 @kernel
 def _coarseness(padded: Bytes) -> float:
     rows, columns, width = (
-        len(padded) - 2 * _MAX_WINDOW,
-        padded.shape[1] - 2 * _MAX_WINDOW,
+        len(padded) - 2 * _MAX_BOX,
+        padded.shape[1] - 2 * _MAX_BOX,
         padded.shape[1],
     )
     sums, spare = padded.reshape(-1).astype(np.int32), np.empty(padded.size, np.int32)
-    best = np.zeros(rows * width - 2 * _MAX_WINDOW, np.int32)
+    best = np.zeros(rows * width - 2 * _MAX_BOX, np.int32)
     for scale in range(1, _SCALES + 1):
         _double_box_sums(sums, width, 1 << scale - 1, spare)
         sums, spare = spare, sums
@@ -97,10 +97,10 @@ def _keep_best(sums: Array, width: int, scale: int, best: Array) -> None:
 
     `best` holds 8·difference + scale, so one `max` tracks both, and the larger scale wins a tie.
     """
-    side, origin = 1 << scale, _MAX_WINDOW * (width + 1)
+    side, origin = 1 << scale, _MAX_BOX * (width + 1)
     right, left = sums[origin - side // 2 * width :], sums[origin - side // 2 * width - side :]
     lower, upper = sums[origin - side // 2 :], sums[origin - side // 2 - side * width :]
-    weight = np.int32(8 * (_MAX_WINDOW // side) ** 2)
+    weight = np.int32(8 * (_MAX_BOX // side) ** 2)
     for i in range(len(best)):
         difference = max(abs(np.int32(right[i] - left[i])), abs(np.int32(lower[i] - upper[i])))
         best[i] = max(best[i], np.int32(difference * weight + scale))

@@ -82,10 +82,8 @@ class Jpeg(Decoder):
     def memory(self, scale: int) -> int:
         pixels, components = self.size[0] * self.size[1], len(self._sampling)
         # A progressive file keeps all its DCT coefficients, of two bytes each, at any scale.
-        coefficient_bytes = (
-            2 * components * pixels if self._frame_marker in PROGRESSIVE_MARKERS else 0
-        )
-        return coefficient_bytes + (components + PILLOW_PIXEL_BYTES) * pixels // scale**2
+        buffered = 2 * components * pixels if self._frame_marker in PROGRESSIVE_MARKERS else 0
+        return buffered + (components + PILLOW_PIXEL_BYTES) * pixels // scale**2
 
     def exif(self) -> bytes:
         return self._exif
@@ -125,11 +123,9 @@ class Jpeg(Decoder):
         # When told to ignore warnings, TurboJPEG does not report errors either. So the buffer is
         # filled with a pattern first, and decoding has failed if the last row still holds it.
         width, height = (-(-side // scale) for side in self.size)
-        sentinel_row = np.resize(
-            np.array([0, 255, 255, 0, 97], np.uint8), width * len(self._sampling)
-        )
-        levels = self._decode(data + END, scale, np.tile(sentinel_row, height))
-        if np.array_equal(levels[-1].ravel(), sentinel_row):
+        sentinel = np.resize(np.array([0, 255, 255, 0, 97], np.uint8), width * len(self._sampling))
+        levels = self._decode(data + END, scale, np.tile(sentinel, height))
+        if np.array_equal(levels[-1].ravel(), sentinel):
             raise ImageError(TRUNCATED)
         return levels
 

@@ -65,10 +65,8 @@ class Tiff(Decoder):
         self._file, self._tiff = file, tiff
         self.page = page = tiff.pages.first
         stated = self._tag(ORIENTATION_TAG)
-        self._stored_orientation = (
-            stated if isinstance(stated, int) else xmp_orientation(self.xmp())
-        )
-        self.size = upright_size((page.imagewidth, page.imagelength), self._stored_orientation)
+        self._orientation = stated if isinstance(stated, int) else xmp_orientation(self.xmp())
+        self.size = upright_size((page.imagewidth, page.imagelength), self._orientation)
         require_within_limit(*self.size)
         if page.dtype is None or page.dtype.kind not in "buif":
             raise ImageError("its samples are not integers or floats of a supported size")
@@ -79,7 +77,7 @@ class Tiff(Decoder):
 
     def load(self, scale: int) -> Image.Image:
         picture = self._load_with_libtiff() if self.needs_libtiff() else self._load_samples()
-        return turned(picture, self._stored_orientation)
+        return turned(picture, self._orientation)
 
     def deep_samples(self) -> Array | None:
         return self._samples()[..., : self.colour_count()] if self.is_deep else None
