@@ -74,14 +74,14 @@ def decode_tiles(
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """Return the width and height of the upright picture, from its header."""
-    with _as_image_error:
+    with _explained:
         decoder = _open_decoder(image)
         return upright_size(decoder.size, decoder.orientation())
 
 
 def picture_info(data: bytes) -> PictureInfo:
     """Read a file's headers, without decoding its pixels."""
-    with _as_image_error:
+    with _explained:
         decoder = open_picture(io.BytesIO(data))
         width, height = upright_size(decoder.size, decoder.orientation())
         return PictureInfo(width, height, decoder.format, decoder.frame_count(), decoder.taken())
@@ -89,7 +89,7 @@ def picture_info(data: bytes) -> PictureInfo:
 
 def check_header(file: BinaryIO) -> None:
     """Refuse a file whose header shows that it cannot be decoded, before the rest is read."""
-    with _as_image_error:
+    with _explained:
         open_picture(file)
 
 
@@ -102,7 +102,7 @@ def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> byte
 
 
 def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
-    with _as_image_error:
+    with _explained:
         decoder = _open_decoder(image)
         if region is not None:
             # The crop is a view, which would keep the whole picture in memory unless copied.
@@ -114,7 +114,7 @@ def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
 
 
 def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
-    with _as_image_error:
+    with _explained:
         decoder = _open_decoder(image)
         if math.prod(len(_tile_starts(side, tile)) for side in decoder.size) > MAX_TILES:
             raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
@@ -181,7 +181,7 @@ class _AsImageError:
             raise ImageError(_cause(error)) from error
 
 
-_as_image_error = _AsImageError()
+_explained = _AsImageError()
 
 
 def _cause(error: Exception) -> str:
