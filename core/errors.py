@@ -41,7 +41,7 @@ class MissingFileError(ReadError):
 
 
 class SourceError(LookalikeError):
-    """A folder or table cannot be listed."""
+    """A folder or table cannot be listed: it is missing, unreadable or lacks a needed column."""
 
 
 class MissingSourceError(SourceError):
@@ -79,7 +79,7 @@ class DamagedStoreError(StoreError):
 
 
 class NoIndexError(StoreError):
-    """Nothing has been indexed under this name."""
+    """The store has no index of this name, as when a search comes before any indexing."""
 
 
 @contextmanager
