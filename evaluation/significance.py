@@ -1,6 +1,6 @@
-"""How far a mean over queries can be trusted, by Student's t."""
+"""Confidence intervals and significance tests for means over queries, by Student's t."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,14 @@ CONFIDENCE = 0.95
 
 
 def interval(values: Array, low: float = 0) -> tuple[float, float]:
-    """Return the confidence interval of a mean that lies between `low` and 1."""
+    """Return the 95% confidence interval of the mean, clipped to run from `low` to 1."""
+    # Every evaluation needs this, and `scipy.stats` takes several times as long to import.
     from scipy.special import stdtrit
 
     if len(values) < 2:
         return float(low), 1.0
-    margin = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * _standard_error(values)
+    standard_error = float(values.std(ddof=1) / np.sqrt(len(values)))
+    margin = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * standard_error
     return float(max(low, values.mean() - margin)), float(min(1, values.mean() + margin))
 
 
@@ -28,18 +30,27 @@ class PairedTest(NamedTuple):
 
 
 def paired_test(differences: Array) -> PairedTest:
-    """Test whether the mean of paired differences is zero."""
-    from scipy.special import stdtr
+    """Run a paired t-test, given the difference between two systems' scores for each query.
 
-    mean, p_value = float(differences.mean()), 1.0
-    if len(differences) > 1 and differences.any():
-        error = _standard_error(differences)
-        p_value = float(2 * stdtr(len(differences) - 1, -abs(mean) / error)) if error else 0.0
+    >>> round(paired_test(np.array([0.1, 0.3, 0.0, 0.2])).p_value, 3)
+    0.103
+    """
+    mean = float(differences.mean())
+    # The t statistic is undefined without variance, so those cases are decided here.
+    if len(differences) < 2 or not differences.any():
+        p_value = 1.0
+    elif np.allclose(differences, mean, rtol=1e-9, atol=0):
+        p_value = 0.0
+    else:
+        from scipy.stats import ttest_1samp
+
+        result: Any = ttest_1samp(differences.astype(np.float64), 0)
+        p_value = float(result.pvalue)
     return PairedTest(mean, interval(differences, low=-1), p_value)
 
 
 def holm(p_values: list[float]) -> list[float]:
-    """Adjust p-values for there being several, by Holm's method.
+    """Adjust p-values for multiple comparisons, by the Holm–Bonferroni method.
 
     >>> holm([0.01, 0.04, 0.03])
     [0.03, 0.06, 0.06]
@@ -48,7 +59,3 @@ def holm(p_values: list[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1).tolist()
-
-
-def _standard_error(values: Array) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values)))
