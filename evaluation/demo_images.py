@@ -48,8 +48,21 @@ def write_demo_images(folder: Path) -> Path:
     return folder
 
 
+def write_duplicates(folder: Path) -> None:
+    """Add two copies of one of the demo's images to its folder: a smaller and a compressed one."""
+    original = folder / "coffee" / "01.jpg"
+    try:
+        with Image.open(original) as picture:
+            copies = {"smaller": (picture.reduce(2), 90), "compressed": (picture, 20)}
+            for name, (copy, quality) in copies.items():
+                if not (path := original.with_stem(f"{original.stem}-{name}")).exists():
+                    copy.save(path, quality=quality)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write the demo's images to {folder}: {error}.") from error
+
+
 def write_edited_copy(image: ImageLike, path: Path) -> Path:
-    """Write a page of text that holds an image: grey, mirrored and turned."""
+    """Write a page of text with the image pasted into it in grey, mirrored and rotated."""
     page = Image.new("L", (720, 540), "white")
     pen, font = ImageDraw.Draw(page), ImageFont.load_default(18)
     for line, top in enumerate(range(14, page.height - 20, 28)):

@@ -9,15 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ...core.errors import LookalikeError, UsageError
+from ...core.errors import UsageError
 from ..console import say
-from .evaluating import print_scores
-from .searching import print_hits, print_matches
 
 if TYPE_CHECKING:
     from ...search import Searcher
-
-_SEARCHES = 6
 
 
 def demo(
@@ -28,74 +24,63 @@ def demo(
         str | None, Option(metavar="FOLDER", help="Use your own images instead of the samples.")
     ] = None,
 ) -> None:
-    """Index, search, match and evaluate some sample images. It needs no download."""
-    from ...core.entries import point_key
-    from ...evaluation.demo_images import write_demo_images
-    from ...pipeline import index_images
-    from ...pipeline.sources import resolve_source
-    from ...search import Searcher
-
+    """Show look-alikes, a match and duplicates among sample images. It needs no download."""
     if out.is_file():
         raise UsageError(f"--out takes a folder, and {out} is a file.")
-    source = images or str(write_demo_images(out / "images"))
-    # Each source has a store of its own, so that a second demo never mixes with the first.
-    store = out / (f"store-{point_key(resolve_source(images).uri)[:8]}" if images else "store")
-    say(f"1. Indexing {source}")
-    say(index_images(source, store, descriptors="default", allow_removals=True))
+    # Printed before the imports, which take seconds on a first run.
+    say(f"1. Indexing {images}" if images else f"1. Indexing sample images in {out / 'images'}")
+
+    from ...evaluation.demo import STEPS, Tour, write_demo_page
+    from ...search import Searcher
+
+    source, store = _index(images, out)
     with Searcher(store) as searcher:
-        sheet = _search(searcher, out / "search.html")
-        matched = _match(searcher, out)
+        tour, findings = Tour(searcher, source, out), {}
+        for number, step in enumerate(STEPS, 2):
+            say()
+            say(f"{number}. {step.title}: {step.question}")
+            findings[step] = step.run(tour)
+            say(f"   {findings[step].answer}")
+        say()
+        say(f"{len(STEPS) + 2}. Measuring how well each descriptor finds look-alikes")
         report = _evaluate(searcher, out / "report")
+    page = write_demo_page(out / "demo.html", findings, report)
     say()
-    say(f"Match: {matched.resolve()}")
-    say(f"{'Searches' if report else 'Report'}: {sheet.resolve()}")
+    say(f"{'See the pictures' if report else 'Report'}: {page.resolve()}")
     if report:
         say(f"Report: {report.resolve()}")
     say("To search these images in your browser, run:")
     say(f"  {shlex.join([*_program(), 'serve', '--store', str(store.resolve())])}")
 
 
-def _search(searcher: "Searcher", path: Path) -> Path:
-    from ...search.sheet import write_contact_sheet
+def _index(images: str | None, out: Path) -> tuple[str, Path]:
+    """Index the user's images or else the samples. Return their source's URI, and the store."""
+    from ...core.entries import point_key
+    from ...evaluation.demo_images import write_demo_images, write_duplicates
+    from ...pipeline import index_images
+    from ...pipeline.sources import resolve_source
 
-    entries, _ = searcher.snapshot().page(None, 1000)
-    if not entries:
-        raise LookalikeError("There are no images to search.")
-    one_of_each = list({entry.label or entry.key: entry for entry in entries}.values())
-    results = searcher.search_many(one_of_each[:_SEARCHES], k=11)
-    say()
-    print_hits(results[0], f"2. Searching for {results[0].query}", 0)
-    return write_contact_sheet(results, path)
-
-
-def _match(searcher: "Searcher", folder: Path) -> Path:
-    from ...evaluation.demo_images import write_edited_copy
-    from ...search.sheet import write_contact_sheet
-
-    # A plain sky or wall cannot be recognised, so take the most detailed of a few images.
-    entries, _ = searcher.snapshot().page(None, _SEARCHES)
-    own = [hit for hits in searcher.match_many(entries, k=1) for hit in hits]
-    original = max(own, key=lambda hit: hit.inliers, default=entries[0])
-    matches = searcher.match(write_edited_copy(original.uri, folder / "edited.jpg"), k=3)
-    say()
-    print_matches(matches, f"3. Matching {matches.query}, an edited copy of {original.id}", 0)
-    return write_contact_sheet([matches], folder / "match.html")
+    if not images:
+        write_duplicates(write_demo_images(out / "images"))
+    source = images or str(out / "images")
+    uri = resolve_source(source).uri
+    # Each source has a store of its own, so that a second demo never mixes with the first.
+    store = out / (f"store-{point_key(uri)[:8]}" if images else "store")
+    say(f"   {index_images(source, store, descriptors='default', allow_removals=True)}")
+    return uri, store
 
 
 def _evaluate(searcher: "Searcher", folder: Path) -> Path | None:
     from ...evaluation import NothingToEvaluateError, Scores, evaluate
 
-    say()
-    say("4. Evaluating the descriptors, one by one and fused")
     try:
         fused = evaluate(searcher, fuse=True)
     except NothingToEvaluateError:
-        say("Skipped: that needs two images with one label. Put each class in a folder of its own.")
+        say("   Skipped: that needs two images with one label. Give each class its own folder.")
         return None
     alone = evaluate(searcher, list(fused.protocol.weights)) if fused.protocol.weights else []
-    scores = Scores([*alone, *fused], fused.protocol)
-    print_scores(scores)
-    return scores.write_report(folder)
+    say("   Writing the report, which has the scores and charts.")
+    return Scores([*alone, *fused], fused.protocol).write_report(folder)
 
 
 def _program() -> list[str]:

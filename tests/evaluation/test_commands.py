@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 
 from lookalike.evaluation import demo_images
 from lookalike.pipeline import index_images
@@ -127,12 +128,20 @@ def test_a_report_on_one_judged_query_with_no_labels(photos, tmp_path):
 def test_demo_ends_with_its_report_and_a_command_that_works(tmp_path, monkeypatch):
     monkeypatch.setattr(demo_images, "_CROPS", 3)
     result = run("demo", "--out", tmp_path / "my demo")
-    assert result.code == 0 and "36 added" in result.out
+    assert result.code == 0 and "38 added" in result.out
+    assert "mAP" not in result.out
+    assert re.search(r"astronaut/00.jpg looks most like \w+/\d\d.jpg", result.out)
+    assert re.search(r"It was traced back to \w+/00.jpg", result.out)
+    assert re.search(r"coffee/01-\w+.jpg are copies of coffee/01.jpg", result.out)
+    page = Page(tmp_path / "my demo" / "demo.html")
+    assert all(words in page.text for words in ("Look-alike 1", "The original", "Keep", "Copy"))
+    assert "No picture" not in page.text
+    assert ("a", {"href": "report/report.html"}) in page.tags
     assert Path(re.search("^Report: (.*)", result.out, re.MULTILINE)[1]).is_file()
     command = shlex.split(result.out.splitlines()[-1])
     command[command.index("serve")] = "info"
     info = subprocess.run(command, env={"PATH": ""}, cwd="/", capture_output=True, text=True)
-    assert "36 images" in info.stdout
+    assert "38 images" in info.stdout
 
 
 def test_demo_on_folders_with_no_labels_runs_twice_and_keeps_them_apart(photos, tmp_path):
@@ -142,4 +151,12 @@ def test_demo_on_folders_with_no_labels_runs_twice_and_keeps_them_apart(photos, 
     ]
     assert [result.code for result in results] == [0, 0, 0]
     assert "8 unchanged" in results[1].out and "Skipped" in results[1].out
-    assert str(photos / "sky") not in Page(tmp_path / "demo" / "search.html").text
+    assert str(photos / "sky") not in Page(tmp_path / "demo" / "demo.html").text
+
+
+def test_demo_on_one_plain_image_says_what_it_cannot_show(tmp_path):
+    (tmp_path / "one").mkdir()
+    Image.new("RGB", (40, 30), "navy").save(tmp_path / "one" / "navy.png")
+    result = run("demo", "--out", tmp_path / "demo", "--images", tmp_path / "one")
+    assert result.code == 0
+    assert all(words in result.out for words in ("no look-alikes", "No match", "None of these"))
