@@ -14,43 +14,49 @@ import pytest
 
 from lookalike.core.errors import StoreError
 from support.command import run, wait_until
-from support.forks import Fork
+from support.forks import AFTER_FIRST_BATCH, Fork
 from support.indexes import Place, counts
 from support.pictures import labelled_folder, picture, save_picture
-
-SLOW = "hsv,shade:pause=0.004"
 
 
 @pytest.fixture
 def many(tmp_path):
-    return labelled_folder(tmp_path.resolve() / "many", 100, shape=(16, 16))
+    """60 pictures, which are at least four batches."""
+    return labelled_folder(tmp_path.resolve() / "many", 20, shape=(16, 16))
 
 
-def test_kill_9_at_random_moments(place, many, assert_clean, monkeypatch):
+def test_kill_9_in_the_middle_of_writes(place, many, assert_clean, monkeypatch):
+    """Each run is let go just before a chosen write, and killed within milliseconds."""
     monkeypatch.setenv("LOOKALIKE_LEASE_SECONDS", "0.5")
     chance = random.Random(0)
-    command = ["index", many, "--descriptors", "lbp,hsv", *place.options]
-    with Fork("--version") as first:
-        first.finish()
-    began = time.monotonic()
-    with Fork(*command) as whole:
-        assert whole.finish().code == 0
-    duration = time.monotonic() - began
-
+    place.index(many)
+    command = ["index", many, "--allow-removals", *place.options]
+    writes = range(0, 12, 3) if place.store.startswith("http") else range(0, 18, 2)
     kills = 0
-    while kills < (5 if place.store.startswith("http") else 20):
-        for path in chance.sample(sorted(many.rglob("*.png")), 80):
+    for number, write in enumerate(writes):
+        for path in chance.sample(sorted(many.rglob("*.png")), 40):
             path.unlink()
             name = chance.choice([path.name, f"{chance.random()}.png"])
             save_picture(path.with_name(name), chance.randrange(10**9), shape=(16, 16))
-        with Fork(*command, "--allow-removals", *["--rebuild"] * (kills % 4 == 3)) as indexer:
-            code = indexer.finish(duration * chance.uniform(0.3, 1)).code
-        assert code in (None, 0)
-        kills += code is None
+        delay = 10 ** chance.uniform(-4, -1.5)
+        with Fork(*command, *["--rebuild"] * (number % 4 == 3), paused_at=(write, "")) as indexer:
+            if indexer.reaches_pause():
+                indexer.resume()
+                time.sleep(delay)
+                kills += 1
+            else:
+                assert indexer.finish().code == 0
         with place.searcher() as searcher:
             assert len(searcher.search(picture(0))) == 10
+    assert kills > len(writes) / 2
     place.index(many, allow_removals=True)
     assert_clean(place, many)
+
+
+def paused_run(place, folder):
+    """A run that waits once it has stored its first batch."""
+    options = ["--descriptors", "hsv,lbp", "--workers", 1, *place.options]
+    return Fork("index", folder, *options, paused_at=AFTER_FIRST_BATCH)
 
 
 def test_a_killed_rebuild_leaves_the_old_index_and_resumes(embedded, many, plugin, assert_clean):
@@ -66,17 +72,14 @@ def test_a_killed_rebuild_leaves_the_old_index_and_resumes(embedded, many, plugi
     assert_clean(embedded, many)
 
 
-def test_ctrl_c_keeps_what_was_indexed(embedded, many, plugin, assert_clean):
-    descriptors = "hsv,shade:pause=0.012"
-    with Fork(
-        "index", many, "--descriptors", descriptors, "--workers", 1, *embedded.options
-    ) as run:
-        wait_until(embedded.count)
+def test_ctrl_c_keeps_what_was_indexed(embedded, many, assert_clean):
+    with paused_run(embedded, many) as run:
+        assert run.reaches_pause()
         run.signal(signal.SIGINT)
         result = run.finish()
     assert (result.code, result.err.count("\n")) == (130, 1), result.err
     assert embedded.info()["last_run"]["error"] == "Interrupted."
-    assert counts(embedded.index(many, descriptors)).keys() == {"added", "unchanged"}
+    assert counts(embedded.index(many, "hsv,lbp")).keys() == {"added", "unchanged"}
     assert_clean(embedded, many)
 
 
@@ -91,19 +94,19 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_a_disk_that_fills_up_mid_run(small_disk, many, plugin, assert_clean):
+def test_a_disk_that_fills_up_mid_run(small_disk, many, assert_clean):
     place = Place(str(small_disk / "store"))
-    descriptors = "hsv,shade:pause=0.012"
-    with Fork("index", many, "--descriptors", descriptors, "--workers", 1, *place.options) as run:
-        wait_until(place.count)
+    with paused_run(place, many) as run:
+        assert run.reaches_pause()
         with suppress(OSError), open(small_disk / "ballast", "wb", buffering=0) as ballast:
             while True:
                 ballast.write(bytes(1 << 20))
+        run.resume()
         result = run.finish()
     assert (result.code, result.err.count("\n")) == (1, 1), result.err
     assert "is full" in result.err or "No space left" in result.err
     (small_disk / "ballast").unlink()
-    place.index(many, descriptors)
+    place.index(many, "hsv,lbp")
     assert_clean(place, many)
 
 
@@ -126,12 +129,20 @@ def test_a_failing_server_ends_the_run_clearly_and_the_next_resumes(
     assert_clean(place, many)
 
 
-def test_a_run_outlasts_a_restart_of_the_server(stand_in, many, plugin, assert_clean):
-    place = Place(stand_in.url)
-    with Fork("index", many, "--descriptors", SLOW, "--workers", 1, *place.options) as indexer:
-        wait_until(lambda: any(path.endswith("hsv/points") for _, path in stand_in.requests[:]))
-        stand_in.stop()
-        time.sleep(0.5)
+def test_a_run_outlasts_a_restart_of_the_server(stand_in, many, assert_clean):
+    place, writes, stopped = Place(stand_in.url), count(), threading.Event()
+
+    def stop_during_second_write(_, path):
+        if path.endswith("hsv/points") and next(writes) == 1:
+            stand_in.stop()
+            stopped.set()
+            return "hang"
+        return None
+
+    stand_in.fault = stop_during_second_write
+    with Fork("index", many, "--descriptors", "hsv,lbp", *place.options) as indexer:
+        assert stopped.wait(180)
+        time.sleep(0.3)  # The first retries find nothing listening.
         assert indexer.running
         stand_in.start()
         assert indexer.finish().code == 0
@@ -174,20 +185,27 @@ def test_a_read_that_hangs_meets_its_deadline(embedded, photos, tmp_path, monkey
 
 
 def test_two_runs_on_one_index_take_turns(place, photos, many, assert_clean):
-    command = ["index", "--descriptors", "lbp,hsv", *place.options]
-    with Fork(*command, photos) as first, Fork(*command, many) as second:
-        assert (first.finish().code, second.finish().code) == (0, 0)
+    with paused_run(place, many) as first:
+        assert first.reaches_pause()
+        with Fork("index", photos, "--descriptors", "hsv,lbp", *place.options) as second:
+            wait_until(lambda: "Waiting" in second.result.err)
+            first.resume()
+            assert (first.finish().code, second.finish().code) == (0, 0)
     assert_clean(place, [photos, many])
 
 
-def test_an_open_searcher_answers_during_a_run_and_then_sees_it(embedded, photos, many, plugin):
-    embedded.index(photos, SLOW)
-    seen = set()
+def test_an_open_searcher_answers_during_a_run_and_then_sees_it(embedded, photos, many):
+    def found():
+        return len(searcher.search(picture(0), k=999))
+
+    embedded.index(photos, "hsv")
     with embedded.searcher() as searcher:
-        searcher.search(picture(0))
-        with Fork("index", many, "--workers", 1, *embedded.options) as indexer:
+        assert found() == 24
+        with Fork("index", many, *embedded.options, paused_at=(1, "hsv")) as indexer:
+            assert indexer.reaches_pause()
+            assert 24 < found() < 84
+            indexer.resume()
             while indexer.running:
-                seen.add(len(searcher.search(picture(0), k=999)))
+                assert 24 < found() <= 84
             assert indexer.result.code == 0
-        assert len(searcher.search(picture(0), k=999)) == 324
-    assert seen - {24, 324}
+        assert found() == 84

@@ -215,10 +215,11 @@ def test_the_wait_for_workers_is_bounded(monkeypatch):
             answers(shared, echo, [1])
 
 
-def pause_first_worker(_, batch):
+def pause_one_worker(_, batch):
+    """Pause the first worker that is seen to have another task waiting."""
     worker = get_worker()
+    wait_until(lambda: seen.paused or worker.state.ready)
     if seen.paused.setdefault("worker", worker) is worker:
-        time.sleep(0.2)  # So that it has been given another task.
         worker.loop.add_callback(setattr, worker, "status", Status.paused)
     return batch
 
@@ -226,7 +227,7 @@ def pause_first_worker(_, batch):
 def test_the_tasks_of_a_paused_worker_go_to_the_others():
     seen.paused = {}
     with shared_cluster(n_workers=2) as (_, shared):
-        assert answers(shared, pause_first_worker, range(200)) == list(range(200))
+        assert answers(shared, pause_one_worker, range(200)) == list(range(200))
 
 
 def test_workers_that_have_all_paused_are_an_error_about_memory(monkeypatch):

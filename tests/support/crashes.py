@@ -1,4 +1,4 @@
-"""Ending a run at a known point: just before its so-manieth write to the store."""
+"""Stopping a run at a known point: just before its n-th write to the store."""
 
 from contextlib import contextmanager
 from itertools import count
@@ -20,15 +20,18 @@ def _raise():
 
 
 @contextmanager
-def crashing_at(write, crash=_raise):
-    """Call `crash` in place of that write, counted from 0, and of each one after it."""
+def crashing_at(write, crash=_raise, collections=""):
+    """Call `crash` before that write, counted from 0, and before each one after it.
+
+    Only writes to collections whose names contain `collections` count.
+    """
     writes = count()
 
     def guarded(method):
         def call(store, collection, *arguments, **options):
             # The lease is not the run's work, and has to be released for the next run.
             is_lease = store.shared and (not store.fence or "/lease/" in repr(arguments))
-            if not is_lease and next(writes) >= write:
+            if not is_lease and collections in collection and next(writes) >= write:
                 crash()
             return method(store, collection, *arguments, **options)
 
