@@ -14,7 +14,7 @@ from .inputs import Inputs
 USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
 ON_REQUEST = [
     *("scale", "embedded", "cluster", "beside_faiss", "neural", "words"),
-    *("matching", "matching_speed", "duplicates", "audit"),
+    *("matching", "matching_speed", "duplicates", "audit", "papers"),
 ]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
