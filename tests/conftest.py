@@ -15,6 +15,8 @@ from support.plugin import ENTRY_POINTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+# What a command prints must not depend on whether Numba's cache is warm.
+os.environ["LOOKALIKE_QUIET_COMPILING"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -87,12 +87,21 @@ def supervise(count: int, run: int) -> None:
         connection = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):  # The run ended before it needed workers.
         return
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    stopping = False
+
+    def stop(*_: object) -> None:
+        # Python discards an exception that is raised in a fork hook or a finaliser, so exiting
+        # alone could miss the signal, and the run would wait for ever.
+        nonlocal stopping
+        stopping = True
+        sys.exit()
+
+    signal.signal(signal.SIGTERM, stop)
     with tempfile.TemporaryDirectory(prefix="lookalike-") as scratch:
         workers: dict[Any, Any] = {}
         try:
             # A process whose parent has died is given another.
-            while os.getppid() == run:
+            while os.getppid() == run and not stopping:
                 while len(workers) < count:
                     worker = _CONTEXT.Process(target=_work, args=(*connection, scratch))
                     worker.start()
