@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-neural lint bench
 
 # make demo, or make demo IMAGES=folder. The shell reads the folder from the environment, so that
 # any name is safe.
@@ -12,6 +12,10 @@ demo: .venv/has-lookalike
 
 test: .venv/has-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --quiet
+
+# The tests that need PyTorch, which takes gigabytes to install. `make test` skips them without it.
+test-neural: .venv/has-test .venv/has-neural
+	$(BIN)/pytest --quiet tests/descriptors/test_neural_torch.py
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 #   docker build --file deploy/Dockerfile --tag lookalike:0.1.0 .
 FROM python:3.12-slim-bookworm
 
-# For neural descriptors, add --build-arg EXTRAS=s3,neural
+# For meaning, dinov2 and onnx, add --build-arg EXTRAS=s3,meaning. For huggingface, s3,neural.
 ARG EXTRAS=s3
 RUN --mount=type=bind,target=/src,rw pip install --no-cache-dir "/src[${EXTRAS}]"
 
@@ -12,5 +12,9 @@ WORKDIR /home/lookalike
 
 # Compiles the default descriptors' kernels now, so that no container has to.
 RUN lookalike demo --out /tmp/demo > /dev/null && rm -r /tmp/demo
+
+# --build-arg NETWORKS="meaning dinov2" downloads and converts those now, for all containers.
+ARG NETWORKS=""
+RUN for name in ${NETWORKS}; do python -m lookalike.descriptors.neural "$name" || exit 1; done
 
 CMD ["lookalike", "--help"]

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import platform
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,17 +49,7 @@ class Session:
     """
 
     def __init__(self, path: Path, providers: Sequence[str] = (), *, mapped: bool = False) -> None:
-        options = _options()
-        if bytes_saturate():  # This makes 8-bit weights unsigned: exact, but slower on any CPU.
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        options.add_session_config_entry("session.disable_prepacking", str(int(mapped)))
-        self._session = _runtime().InferenceSession(
-            str(path),
-            options,
-            providers=[*providers, CPU],
-            # On a CPU, the fused operator is several times slower than its two parts.
-            disabled_optimizers=[] if providers else ["SkipLayerNormFusion"],
-        )
+        self._session = _open(path, providers, {"disable_prepacking": str(int(mapped))})
         self.on_cpu: bool = self._session.get_providers()[0] == CPU
         if providers and self.on_cpu:
             log.warning(f"{providers[0]} did not start, so the network runs on the CPU.")
@@ -93,6 +85,25 @@ class Session:
         return found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-12)
 
 
+def packed_for_cpu(name: str, key: object, write: Callable[[Path], None]) -> Path:
+    """Return the model that `write` makes, cached with its weights laid out for this CPU.
+
+    A session maps those weights and makes no copy, so that a machine's processes share them.
+    """
+
+    def pack(folder: Path) -> None:
+        settings = {
+            "optimized_model_external_initializers_file_name": "packed.bin",
+            "save_external_prepacked_constant_initializers": "1",
+        }
+        with TemporaryDirectory(dir=folder) as scratch:
+            write(Path(scratch))
+            _open(Path(scratch, MODEL_FILE), [], settings, save_as=folder / MODEL_FILE)
+
+    machine = _runtime().__version__, platform.machine(), bytes_saturate()
+    return cached(name, (key, machine), pack) / MODEL_FILE
+
+
 @cache
 def bytes_saturate() -> bool:
     """Whether this CPU gets products of unsigned and signed bytes wrong.
@@ -108,6 +119,21 @@ def bytes_saturate() -> bool:
     path = cached("probe", CONVERSION, write) / MODEL_FILE
     probe = _runtime().InferenceSession(str(path), _options(), providers=[CPU])
     return not np.allclose(probe.run(None, {probe.get_inputs()[0].name: ones})[0], len(ones))
+
+
+def _open(
+    path: Path, providers: Sequence[str], settings: dict[str, str], save_as: Path | None = None
+) -> Any:
+    options = _options()
+    options.optimized_model_filepath = str(save_as or "")
+    # Unsigned weights are exact on every CPU, but would slow down those that need no such help.
+    for name, value in (settings | {"x64quantprecision": str(int(bytes_saturate()))}).items():
+        options.add_session_config_entry(f"session.{name}", value)
+    # On a CPU, this fused operator is several times slower than its two parts.
+    disabled = [] if providers else ["SkipLayerNormFusion"]
+    return _runtime().InferenceSession(
+        str(path), options, providers=[*providers, CPU], disabled_optimizers=disabled
+    )
 
 
 def _options() -> Any:

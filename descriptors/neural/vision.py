@@ -15,7 +15,7 @@ from .cache import cached
 from .checkpoint import Checkpoint
 from .graph import CONVERSION, MODEL_FILE, Graph, Linear
 from .model_files import ModelFiles
-from .runtime import Session, accelerators
+from .runtime import Session, accelerators, packed_for_cpu
 from .transformer import Encoder
 
 log = logging.getLogger("lookalike")
@@ -91,22 +91,26 @@ class VisionNetwork:
         self._patches, self._write = patches, write
         self._key = CONVERSION, files.revision, patches.side
         providers = accelerators()
-        session = self._open(False, providers) if providers or float32 else None
+        session = self._in_float32(providers) if providers or float32 else None
         if session is None or (session.on_cpu and not float32):
-            session = self._open(True)
+            session = self._in_8_bits()
             if not (proven or self._least_cosine(session) >= _LEAST_COSINE):
                 log.info(f"{files.source} runs in float32, since 8 bits change its vectors.")
-                session = self._open(False)
+                session = self._in_float32()
         self._session = session
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         """Return a unit vector for each of one or more pictures."""
         return self._session.embed(pictures, self._patches.cut)
 
-    def _open(self, eight_bit: bool, providers: Sequence[str] = ()) -> Session:
-        name = "pictures-8-bit" if eight_bit else "pictures-float32"
-        folder = cached(name, self._key, lambda folder: self._write(folder, eight_bit))
+    def _in_float32(self, providers: Sequence[str] = ()) -> Session:
+        folder = cached("pictures-float32", self._key, lambda folder: self._write(folder, False))
         return Session(folder / MODEL_FILE, providers)
+
+    def _in_8_bits(self) -> Session:
+        return Session(
+            packed_for_cpu("pictures-8-bit", self._key, lambda to: self._write(to, True))
+        )
 
     def _least_cosine(self, rounded: Session) -> float:
         def compare(folder: Path) -> None:

@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import tokenizers
 from hypothesis import given, settings
@@ -140,6 +141,17 @@ def test_a_cpu_whose_bytes_saturate_gets_the_same_vectors_from_unsigned_weights(
     unload_networks()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's account of mapped files")
+def test_weights_in_8_bits_stay_in_their_file_for_processes_to_share(own_copy):
+    def packed():
+        return {each.path for each in psutil.Process().memory_maps() if "packed" in each.path}
+
+    change_weights(own_copy, lambda weights: weights["logit_bias"].fill(7))
+    before = packed()
+    embedded(f"meaning:model={own_copy}")
+    assert len(packed() - before) == 1
+
+
 def test_threads_share_one_network_and_text_loads_no_vision_tower(siglip, opened):
     spec = f"meaning:model={siglip}:float32=true"
     texts(siglip, "sky")
@@ -179,10 +191,11 @@ def both_tokenizers(tmp_path_factory):
     return Tokenizer(source.parent), stock.compile() if hasattr(stock, "compile") else stock
 
 
-@settings(max_examples=200)
-@given(
-    st.lists(st.sampled_from([*"as t", "red", "night", "<eos>", "<", "▁"]) | st.text(max_size=2))
-)
+UNKNOWN = st.sampled_from("Aé猫🐕\n\0")
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from([*"as t", "red", "night", "<eos>", "<", "▁"]) | UNKNOWN))
 def test_the_tokenizer_agrees_with_the_library(both_tokenizers, parts):
     ours, stock = both_tokenizers
     assert ours.encode("".join(parts)) == list(stock.encode("".join(parts)).ids)

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import runpy
 import subprocess
 import sys
 import threading
@@ -15,14 +16,14 @@ from huggingface_hub import close_session, constants
 
 from lookalike.core.errors import LookalikeError
 from lookalike.core.progress import Progress
-from lookalike.descriptors import parse_descriptor
+from lookalike.descriptors import describe, parse_descriptor
 from lookalike.descriptors.neural import cache
 from lookalike.descriptors.neural.cache import cached, file_digest
 from lookalike.descriptors.neural.pretrained import unload_networks
 from support.command import run
 from support.networks import tiny_meaning
 from support.pictures import labelled_folder
-from support.stock_vectors import RECORD, TEXTS
+from support.stock_vectors import PICTURES, RECORD, TEXTS
 
 FIRST, SECOND = "1" * 40, "2" * 40
 SPEC = "meaning:model=maker/tiny"
@@ -116,6 +117,19 @@ def test_an_index_keeps_to_its_commit_and_needs_no_network_again(hub, tmp_path):
     hub.stop()
     unload_networks()
     np.testing.assert_array_equal(parse_descriptor(SPEC).describe_texts(TEXTS), latest)
+
+
+def test_a_model_can_be_fetched_ahead_of_its_use(hub, converted, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", SPEC])
+    runpy.run_module("lookalike.descriptors.neural", run_name="__main__")
+    assert capsys.readouterr().out == f"{SPEC}:revision={FIRST}\n"
+    entries = set(converted.iterdir())
+    hub.stop()
+    unload_networks()
+    assert (
+        describe(PICTURES[0], SPEC).shape == parse_descriptor(SPEC).describe_texts(["a"])[0].shape
+    )
+    assert set(converted.iterdir()) == entries
 
 
 def test_a_download_moves_the_progress_bar(hub):
