@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 
-CONVERSION = 2
+CONVERSION = 3
 """Raise it when the same weights would be converted to another graph."""
 
 MODEL_FILE = "model.onnx"
@@ -75,23 +75,24 @@ class Graph:
             products.append(self.op("MatMulIntegerToFloat", *inputs, domain=_CONTRIB))
         return products
 
-    def linear_8_bit_after_gelu(self, rows: str, count: int, layer: Linear) -> str:
-        """Apply a linear map in 8 bits to `count` rows from GELU, with a scale for each.
-
-        A few tokens have values there that are hundreds of times the others', so that a shared
-        scale would round the rest to zero.
-        """
-        weight, scales = _quantized(layer.weight)
-        zero = np.array(_GELU_ZERO, np.uint8)
-        highest = self.op("ReduceMax", rows, [1], keepdims=0)
-        steps = self.op("Mul", highest, 1 / (255 - _GELU_ZERO))
-        steps = self.op("Max", steps, _GELU_FLOOR / _GELU_ZERO)
-        rounded = self.op("QuantizeLinear", rows, steps, np.full(count, zero), axis=0)
-        column = self.op("Unsqueeze", steps, [1])
-        product = self.op(
-            "MatMulIntegerToFloat", rounded, weight, column, scales, zero, domain=_CONTRIB
-        )
-        return self.op("Add", product, layer.bias)
+    def linear_8_bit_by_row(
+        self, rows: str, count: int, *layers: Linear, after_gelu: bool = False
+    ) -> list[str]:
+        """Apply some linear maps to `count` rows in 8 bits, with a scale for each row."""
+        op, zero = self.op, _GELU_ZERO if after_gelu else 128
+        highest = op("ReduceMax", rows, [1], keepdims=0)
+        lowest = -_GELU_FLOOR if after_gelu else op("ReduceMin", rows, [1], keepdims=0)
+        steps = op("Max", op("Div", highest, 255.0 - zero), op("Div", lowest, -1.0 * zero), 1e-20)
+        rounded = op("QuantizeLinear", rows, steps, np.full(count, zero, np.uint8), axis=0)
+        column, products = op("Unsqueeze", steps, [1]), []
+        for layer in layers:
+            weight, scales = _quantized(layer.weight)
+            inputs = rounded, weight, column, scales, np.array(zero, np.uint8)
+            # The operator would add its own bias before it scales the rows.
+            products.append(
+                op("Add", op("MatMulIntegerToFloat", *inputs, domain=_CONTRIB), layer.bias)
+            )
+        return products
 
     def save(self, output: str) -> None:
         """Finish the model, with a batch of vectors as its output."""

@@ -201,7 +201,7 @@ def _encoder(
 ) -> Encoder:
     keys = "hidden_size", "num_attention_heads", "layer_norm_eps", "hidden_act"
     width, heads, epsilon, activation = (config[key] for key in keys)
-    return Encoder(graph, tokens, width, heads, epsilon, activation, eight_bit)
+    return Encoder(graph, tokens, width, heads, epsilon, activation, eight_bit, fine=True)
 
 
 def _layers(weights: Checkpoint, tower: str, config: Mapping[str, Any]) -> Iterator[Layer]:

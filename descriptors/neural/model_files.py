@@ -151,7 +151,7 @@ def _download(model: str, name: str, revision: str, progress: Progress) -> Path 
     import huggingface_hub as hub
     from huggingface_hub import errors
 
-    bar, at = _bar_on(progress, f"Downloading {name} of {model} (MB)"), revision or None
+    bar, at = _bar_on(progress, f"Downloading {Path(model).name} (MB)"), revision or None
     try:
         if not hub.try_to_load_from_cache(model, name, revision=at):
             # With no network this fails at once, where a download would retry for half a minute.

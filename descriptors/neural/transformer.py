@@ -5,6 +5,7 @@ are kept in a rotated basis, which spreads those over all channels. The rotation
 the weights, and costs nothing at run time (Ashkboos et al., QuaRot, 2024).
 """
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +22,7 @@ Part = Literal["attention", "projection", "expansion", "contraction"]
 MLP; and out of it."""
 
 _GELUS = {"gelu": "none", "gelu_pytorch_tanh": "tanh", "gelu_new": "tanh"}
+_MIXED_CHANNELS = 64
 SWIGLU = "swiglu"
 
 
@@ -72,6 +74,9 @@ class Encoder:
     sensitive: Collection[Part] = get_args(Part)
     """The parts of the first layer that stay in float32 even so. Rounding does most harm there,
     above all to a plain picture, whose tokens differ only by their positions."""
+    fine: bool = False
+    """Round more finely, for a little more time: give each token its own scale in every map, and
+    rotate what GELU returns too, which no weights can do in advance."""
 
     def encode(self, embedded: str, layers: Iterable[Layer], last_norm: Norm) -> str:
         """Take embeddings that are `in_basis` to the last hidden state, (batch, tokens, width)."""
@@ -128,9 +133,25 @@ class Encoder:
             gate, signal = (op("Slice", wide, [at], [at + half], [1]) for at in (0, half))
             gated = op("Mul", op("Mul", gate, op("Sigmoid", gate)), signal)
             return self.graph.linear(gated, contraction)
-        if self.eight_bit and "contraction" not in exact:
-            return self.graph.linear_8_bit_after_gelu(self.gelu(wide), self.tokens, contraction)
-        return self.graph.linear(self.gelu(wide), contraction)
+        active = self.gelu(wide)
+        if not self.eight_bit or "contraction" in exact:
+            return self.graph.linear(active, contraction)
+        if self.fine:
+            active, contraction = self._mixed(active, contraction)
+        # A few tokens are hundreds of times the others here, so one scale would round those to 0.
+        return self.graph.linear_8_bit_by_row(
+            active, self.tokens, contraction, after_gelu=not self.fine
+        )[0]
+
+    def _mixed(self, rows: str, linear: Linear) -> tuple[str, Linear]:
+        """Spread large values over blocks of channels, and have the map that follows undo it."""
+        from scipy.linalg import hadamard
+
+        op, size = self.graph.op, math.gcd(len(linear.weight), _MIXED_CHANNELS)
+        mix = (hadamard(size) / math.sqrt(size)).astype(np.float32)
+        mixed = op("Reshape", op("MatMul", op("Reshape", rows, [-1, size]), mix), [self.tokens, -1])
+        weight = (mix.T @ linear.weight.reshape(-1, size, self.width)).reshape(-1, self.width)
+        return mixed, Linear(weight, linear.bias)
 
     def _read(self, rows: str, norm: Norm, maps: Iterable[Linear], exact: bool) -> list[str]:
         """Normalize tokens and apply maps, which take in the gain, the shift and the rotation."""
@@ -141,9 +162,11 @@ class Encoder:
         return self._apply(normal, [Linear(self.in_basis(w.T).T, b) for w, b in folded], exact)
 
     def _apply(self, rows: str, maps: list[Linear], exact: bool) -> list[str]:
-        if self.eight_bit and not exact:
-            return self.graph.linear_8_bit(rows, *maps)
-        return [self.graph.linear(rows, linear) for linear in maps]
+        if exact or not self.eight_bit:
+            return [self.graph.linear(rows, linear) for linear in maps]
+        if self.fine:
+            return self.graph.linear_8_bit_by_row(rows, self.tokens, *maps)
+        return self.graph.linear_8_bit(rows, *maps)
 
     def _writing(self, linear: Linear) -> Linear:
         return Linear(*map(self.in_basis, linear))

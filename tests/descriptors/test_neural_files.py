@@ -145,7 +145,7 @@ def test_a_download_moves_the_progress_bar(hub):
             stages[-1][2] += images
 
     parse_descriptor(SPEC).prepare(Recorded(False))
-    assert ["Downloading tokenizer.json of maker/tiny (MB)", 3, 3] in stages
+    assert ["Downloading tiny (MB)", 3, 3] in stages
 
 
 @pytest.mark.parametrize(
