@@ -79,7 +79,7 @@ class Descriptor(ABC):
         """Return a copy whose options name exactly what they now resolve to, such as a revision."""
         return self
 
-    def prepare(self, progress: Progress) -> None:  # noqa: B027
+    def preload(self, progress: Progress) -> None:  # noqa: B027
         """Fetch and load now, in view of the user, what describing would otherwise wait for."""
 
 

@@ -50,7 +50,7 @@ class Sync:
                 Index(self.store, catalog).require_whole()
             if plan.to_describe and self.workers.is_local:
                 for descriptor in _descriptors(plan.target):
-                    descriptor.prepare(self.progress)
+                    descriptor.preload(self.progress)
             Executor(
                 self.store,
                 self.name,

@@ -11,7 +11,7 @@ if __name__ == "__main__":
         for spec in expand_specs(sys.argv[1:]):
             descriptor = parse_descriptor(spec).pinned()
             with Progress(None) as progress:
-                descriptor.prepare(progress)
+                descriptor.preload(progress)
             print(canonical_spec(spec, descriptor))
     except LookalikeError as error:
         sys.exit(str(error))

@@ -58,7 +58,7 @@ class DINOv2(Pretrained):
     def size(self) -> int:
         return 384 if self.model == DINOv2.model else self._load(DINOv2._config)["hidden_size"]
 
-    def prepare(self, progress: Progress) -> None:
+    def preload(self, progress: Progress) -> None:
         self._load(DINOv2._config)
         with explaining(self.model):
             self._resolve().weights(progress)

@@ -37,7 +37,7 @@ class HuggingFaceModel(Pretrained):
     def pinned(self) -> Self:
         return replace(self, revision="")._pinned_to(self._resolve())
 
-    def prepare(self, progress: Progress) -> None:
+    def preload(self, progress: Progress) -> None:
         with explaining(self.model):
             self._resolve().weights(progress)
         progress.stage(f"Loading {self.model}")

@@ -64,7 +64,7 @@ class Meaning(Pretrained):
             return 768
         return self._load(Meaning._config)["vision"]["hidden_size"]
 
-    def prepare(self, progress: Progress) -> None:
+    def preload(self, progress: Progress) -> None:
         config, files = self._load(Meaning._config), self._resolve()
         with explaining(self.model):
             files.path(_TOKENIZER, progress)

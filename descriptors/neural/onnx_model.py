@@ -56,7 +56,7 @@ class OnnxModel(Pretrained):
     def size(self) -> int:
         return self._load(_Network).size if self.model else 0
 
-    def prepare(self, progress: Progress) -> None:
+    def preload(self, progress: Progress) -> None:
         progress.stage(f"Loading {self.model}")
         self._load(_Network)
 

@@ -144,7 +144,7 @@ def test_a_download_moves_the_progress_bar(hub):
         def advance(self, images):
             stages[-1][2] += images
 
-    parse_descriptor(SPEC).prepare(Recorded(False))
+    parse_descriptor(SPEC).preload(Recorded(False))
     assert ["Downloading tiny (MB)", 3, 3] in stages
 
 
@@ -163,7 +163,7 @@ def test_a_download_moves_the_progress_bar(hub):
 def test_what_the_hub_lacks_is_named(hub, spec, message):
     (hub.commits[FIRST] / "model.safetensors").unlink()
     with pytest.raises(LookalikeError, match=message):
-        parse_descriptor(spec).prepare(Progress(False))
+        parse_descriptor(spec).preload(Progress(False))
 
 
 def test_without_a_network_a_run_says_so_at_once_and_makes_no_index(hub, photos, tmp_path, caplog):
