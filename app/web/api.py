@@ -21,6 +21,7 @@ from ...search.rerankers.table import RERANKERS
 from ...store.index import Index
 from ..options import box, numbers
 from . import schemas
+from .duplicates import choices_table
 from .service import Service, filed_labels, indexed
 from .thumbnails import thumbnail_tag
 from .uploads import MAX_UPLOAD_BYTES, read_upload, upload_name
@@ -208,19 +209,53 @@ def duplicates(
     limit: Limit = 20,
 ) -> schemas.Duplicates:
     """List the groups of duplicates, which are found once for each revision of the index."""
-    searcher = service.searcher()
-    revision = searcher.snapshot().catalog.revision
-    groups, pending = service.duplicates.latest(
-        revision, lambda: searcher.duplicates(progress=False)
+    search = service.duplicates
+    (groups, warnings), pending = search.latest(service.index())
+    copies = [hit.bytes or 0 for group in groups for hit in group[1:]]
+    watch = search.watch
+    return schemas.Duplicates(
+        groups=[
+            schemas.Group(
+                images=len(group),
+                hits=[schemas.Duplicate(**vars(hit)) for hit in group[:_SHOWN_OF_GROUP]],
+            )
+            for group in groups[offset : offset + limit]
+        ],
+        total=len(groups),
+        copies=len(copies),
+        bytes=sum(copies),
+        warnings=warnings,
+        pending=pending and not search.cancelled,
+        cancelled=pending and search.cancelled,
+        progress=schemas.Progress(stage=watch.description, done=watch.done, total=watch.total),
     )
-    groups = groups or []
-    shown = [
-        schemas.Group(
-            images=len(group), hits=[schemas.Hit(**vars(hit)) for hit in group[:_SHOWN_OF_GROUP]]
-        )
-        for group in groups[offset : offset + limit]
-    ]
-    return schemas.Duplicates(groups=shown, total=len(groups), pending=pending)
+
+
+@router.post("/duplicates/cancel")
+def cancel_duplicates(service: Served) -> schemas.Status:
+    """Stop looking for duplicates, until `restart`. What has been compared so far is kept."""
+    service.duplicates.cancel()
+    return schemas.Status(ok=True)
+
+
+@router.post("/duplicates/restart")
+def restart_duplicates(service: Served) -> schemas.Status:
+    """Have the next request for duplicates look again, as after files were deleted."""
+    service.duplicates.restart()
+    return schemas.Status(ok=True)
+
+
+@router.post(
+    "/duplicates/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
+def export_duplicates(
+    service: Served, form: Annotated[schemas.ChoicesForm, Form(media_type="multipart/form-data")]
+) -> Response:
+    """List every member of the groups last found, with `keep` or `delete`. Nothing is deleted."""
+    keep, delete = (set(keys.split(",")) for keys in (form.keep, form.delete))
+    table = choices_table(service.duplicates.groups(), keep, delete)
+    headers = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
+    return Response(table.encode(errors="backslashreplace"), 200, headers, "text/csv")
 
 
 def _answer(

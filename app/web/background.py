@@ -5,12 +5,36 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+from ...core.progress import Progress
+
 Value = TypeVar("Value")
 
 _PATIENCE = 0.5
 """Seconds that the request which starts the work waits, so that a small index answers at once."""
 _REST = 4
 """Work that took a second is not repeated for this many, however fast the index changes."""
+
+
+class CancelledError(Exception):
+    """Ends work that somebody has cancelled."""
+
+
+class Watch(Progress):
+    """Progress that requests can read. Once `cancelled`, the work's next report raises."""
+
+    def __init__(self) -> None:
+        super().__init__(shown=False)
+        self.description, self.done, self.total = "Starting", 0, None
+        self.cancelled = False
+
+    def stage(self, description: str, total: int | None = None) -> None:
+        self.description, self.done, self.total = description, 0, total
+        self.advance(0)
+
+    def advance(self, images: int) -> None:
+        if self.cancelled:
+            raise CancelledError
+        self.done += images
 
 
 class Background(Generic[Value]):
@@ -42,10 +66,24 @@ class Background(Generic[Value]):
                 raise error
             return self._value, version != self._version
 
+    @property
+    def last(self) -> Value | None:
+        """The last result, of whichever version."""
+        return self._value
+
+    def expire(self) -> None:
+        """Have the next call of `latest` compute anew, unless that is under way."""
+        with self._lock:
+            if self._rests_until != float("inf"):
+                self._version, self._rests_until = None, 0.0
+
     def _run(self, version: Hashable, compute: Callable[[], Value]) -> None:
         began = time.monotonic()
         try:
             value = compute()
+        except CancelledError:
+            with self._lock:
+                self._rests_until = 0.0
         except Exception as error:
             with self._lock:
                 self._error, self._rests_until = error, 0.0

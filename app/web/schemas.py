@@ -166,21 +166,53 @@ class Labels(Survey):
     labels: list[Label]
 
 
+class Duplicate(Hit):
+    """A member of a group of duplicates, with its distance from the first."""
+
+    relation: str | None = Field(description="What it is to the first, as `mirrored, resized`.")
+    reason: str | None = Field(description="For the first: why it is the one to keep.")
+    size: tuple[int, int] | None = Field(description="Width and height.")
+    bytes: int | None
+    format: str | None
+
+
 class Group(BaseModel):
     """Copies of one picture."""
 
     images: int = Field(description="How many there are.")
-    hits: list[Hit] = Field(description="The first 100, with their distances from the first.")
+    hits: list[Duplicate] = Field(description="The one to keep, and up to 99 of its copies.")
+
+
+class Progress(BaseModel):
+    """How far a search for duplicates has come."""
+
+    stage: str
+    done: int
+    total: int | None = Field(description="How many images the stage has, if that is known.")
 
 
 class Duplicates(Survey):
     """A page of the groups that `lookalike duplicates` finds."""
 
     groups: list[Group]
+    copies: int = Field(description="How many images, in all the groups, are not the first.")
+    bytes: int = Field(description="What those take.")
+    warnings: list[str] = Field(description="What may be missing, and why.")
+    cancelled: bool = Field(description="Whether the search for a newer result was cancelled.")
+    progress: Progress
+
+
+class ChoicesForm(BaseModel):
+    """Where one's choices differ from keeping only the first of each group."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    keep: str = Field("", description="The keys of copies to keep, separated by commas.")
+    delete: str = Field("", description="The keys of first images to delete, likewise.")
 
 
 class Status(BaseModel):
-    """A probe's answer."""
+    """A probe's answer, or that to a request which has nothing to return."""
 
     ok: bool
 

@@ -9,10 +9,11 @@ from fastapi import HTTPException
 from ...core.entries import Entry
 from ...core.names import natural_order
 from ...core.threads import core_count
-from ...search import Hits, Searcher
+from ...search import Searcher
 from ...store import StoreAddress
 from ...store.index import Index
 from .background import Background
+from .duplicates import DuplicateSearch
 from .thumbnails import Thumbnails
 
 _COUNT_LIFE = 100
@@ -30,7 +31,7 @@ class Service:
         self._count, self._counted_revision, self._count_expires = 0, "", 0.0
         self.thumbnails = Thumbnails()
         self.labels = Background[dict[str, int]]()
-        self.duplicates = Background[list[Hits]]()
+        self.duplicates = DuplicateSearch()
         # Separate queues bound the memory of decoding, and keep slow files from delaying searches.
         self.searching = Semaphore(min(max(core_count(), 4), 16))
         self.reading = Semaphore(8)
@@ -55,7 +56,8 @@ class Service:
             return self._count
 
     def close(self) -> None:
-        """Release the store."""
+        """Stop the search for duplicates, and release the store."""
+        self.duplicates.cancel()
         if self._searcher:
             self._searcher.close()
 

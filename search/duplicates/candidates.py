@@ -1,6 +1,5 @@
 """Finding the suspects among an index's images, from their stored vectors alone."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -22,8 +21,6 @@ from .neighbours import nearest_pairs
 from .placement import WHOLE
 from .suspects import Suspects
 
-log = logging.getLogger("lookalike")
-
 THUMBNAIL = "thumbnail"
 
 _PAGE = 256
@@ -44,7 +41,9 @@ class Route(NamedTuple):
     """Asks Qdrant for the images that are like one vector."""
 
 
-def chosen_descriptors(index: Index, descriptors: str | Iterable[str] | None) -> list[str]:
+def chosen_descriptors(
+    index: Index, descriptors: str | Iterable[str] | None, warn: Callable[[str], None]
+) -> list[str]:
     """Return those that are to propose the suspects, and say if better ones could be added."""
     if descriptors is not None:
         named = expand_specs(descriptors)
@@ -57,7 +56,7 @@ def chosen_descriptors(index: Index, descriptors: str | Iterable[str] | None) ->
             KEYPOINTS: "framed, letterboxed and some trimmed copies are missed",
             THUMBNAIL: "copies of plain or stretched pictures are missed",
         }.get(",".join(missing), "only very close copies are found")
-        log.warning(
+        warn(
             f"This index has no {' or '.join(missing)}, so {lost}. To find them all, run "
             f"`lookalike reindex --descriptors {','.join(missing)}`."
         )

@@ -1,7 +1,7 @@
 """One search for duplicates: records, suspects, verdicts, groups."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,8 @@ class Request:
     descriptors: str | Iterable[str] | None = None
     threshold: float | None = None
     where: Where | None = None
+    warn: Callable[[str], None] = log.warning
+    """Is told what may be missing from the result, and why."""
 
     def accepts(self, likeness: Likeness) -> bool:
         """Whether a copy is within the threshold."""
@@ -50,9 +52,9 @@ def find_duplicates(index: Index, request: Request, bar: Progress) -> list[Hits[
     require_range("The threshold", request.threshold or 0, 0, 1)
     matcher = Matcher(index) if request.related else None
     where, parts = _scope(index, request)
-    specs = chosen_descriptors(index, request.descriptors)
+    specs = chosen_descriptors(index, request.descriptors, request.warn)
     if index.settings.tile:
-        log.warning("This index is tiled, so only copies of the same size and way up are found.")
+        request.warn("This index is tiled, so only copies of the same size and way up are found.")
     bar.stage("Reading records")
     holdings = Holdings(index, where)
     memory = Memory(holdings, specs, whole_index=not where)
@@ -82,7 +84,7 @@ def _scope(index: Index, request: Request) -> tuple[Filter | None, list[set[str]
     parts = [keys_where(index, {"must": [*common, each]}) for each in filters]
     for part, conditions in zip(parts, request.between, strict=True):
         if not part:
-            log.warning(f"No image passes the filter {conditions}.")
+            request.warn(f"No image passes the filter {conditions}.")
     return {"must": [*common, {"should": filters}]}, parts
 
 
@@ -125,10 +127,10 @@ def _verified(
         failures |= grouper.failures
         in_both += sum(_spans(keys, parts) for keys in grouper.synonyms if parts)
     if in_both:
-        log.warning(f"Files that are listed in both parts, which makes no group: {in_both:,}.")
+        request.warn(f"Files that are listed in both parts, which makes no group: {in_both:,}.")
     if failures:
         name, cause = min(failures.items())
-        log.warning(
+        request.warn(
             f"Images that may have copies but cannot be compared, and are in no group: "
             f"{len(failures):,}. The first is {name}: {cause}. If files have moved or changed, "
             "run `lookalike reindex`."

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...core.arrays import Array, State
 from ...core.errors import LookalikeError
-from ...store.documents import read_arrays, write_arrays
+from ...store.documents import erase_arrays, read_arrays, write_arrays
+from ...store.index import Index
 from .comparison import Likeness, Side
 from .holdings import Holdings
 from .margins import Margin
@@ -93,6 +94,11 @@ class Memory:
             self.new[searched] = False
             stored = Suspects(*(self._stored[name] for name in Suspects._fields))
             self.suspects = stored.renumbered(numbers)
+
+
+def forget(index: Index) -> None:
+    """Delete all that is kept, so that the next search starts afresh."""
+    erase_arrays(index.store, _NAME, index.catalog.live.documents)
 
 
 def _values(verdict: Likeness | None) -> list[float]:

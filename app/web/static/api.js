@@ -22,11 +22,21 @@ export function superseding() {
 
 export const pause = (seconds) => new Promise((resume) => setTimeout(resume, seconds * 1000));
 
-async function call(path, options) {
+/** Has the browser save what the server answers to a form, as a file of this name. */
+export async function download(path, fields, name) {
+  const response = await send(path, { method: "POST", body: filled(new FormData(), fields) });
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  pause(60).then(() => URL.revokeObjectURL(href));
+}
+
+const call = async (path, options) => (await send(path, options)).json();
+
+async function send(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The server does not answer.");
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   if (response.status === 401) location.reload();
   const { detail } = await response.json().catch(() => ({}));
   const error = new Error(detail ?? `The server failed with status ${response.status}.`);
