@@ -20,9 +20,10 @@ _LEVELS = np.arange(256)
 _CLASSES = np.searchsorted([6, 12, 24, 48, 96, 160], _LEVELS).astype(np.uint8)
 """Cells are alike if the contrasts around them are in one of these classes."""
 _RIM = 3
+_MOTION_SAMPLES, _MOTION_SHARE, _LEAST_SHIFT = 12_000, 0.45, 0.1
 _SURE_STEP = 24
 _LOSSLESS = 0.7
-_LEAST_CELLS = 24
+_LEAST_CELLS, _MANY_CELLS = 24, 200
 
 
 class Limit(NamedTuple):
@@ -65,6 +66,8 @@ class Differences:
         """How much blurrier the first is: the variance, in pixels², of the blur between them."""
         self.mean = 0.0
         """The mean difference in brightness, in levels."""
+        self.has_moved = False
+        """Whether small shifts of its parts explain much of the difference, as in a second shot."""
         rows = first.shape[0]
         count = min(-(-first[..., 0].size // _BAND_PIXELS), rows)
         bands = defaultdict(list)
@@ -87,13 +90,14 @@ class Differences:
         both = [np.array(list(map(_contrasts, pair))) for pair in planes]
         ranges = [each.min(0) for each in both]
         # Channels are clipped on decoding, so an error in a strong colour is one in brightness too.
-        contrasts = np.max(ranges[:3], 0)
+        contrasts = np.max([ranges[0], *(2 * each.clip(max=127) for each in ranges[1:3])], 0)
         detail = _smoothed(_difference(luma, their_luma), 1)
         # A blur of variance v adds v/2 times the Laplacian. Every resizing filter has its own.
         total = _smoothed(cv2.add(luma, their_luma, dtype=cv2.CV_32F), 1)
         curvature = cv2.Laplacian(total, cv2.CV_32F, scale=0.25)
         blur = np.vdot(detail, curvature) / (np.vdot(curvature, curvature) + 1)
         detail = cv2.scaleAdd(curvature, -float(np.clip(blur, -2.5, 2.5)), detail)
+        self.has_moved |= _is_motion(detail, total)
         self.blur += share * float(blur)
         self.mean += share * cv2.norm(detail, cv2.NORM_L1) / detail.size
         yield "detail", Cells(_peaks(detail), contrasts)
@@ -106,16 +110,37 @@ class Differences:
             yield "alpha", Cells(_peaks(_smoothed(_difference(*pair), 1)), ranges[3])
 
 
+def _is_motion(difference: Array, total: Array) -> bool:
+    """Fit a shift to each of 3 × 3 parts of two frames, given their difference and their sum."""
+    stride = int(np.sqrt(total.size / _MOTION_SAMPLES)) + 1
+    rows, columns = ((side - 2) // (3 * stride) for side in total.shape)
+    if rows * columns < 100:
+        return False
+
+    def parts(plane: Array, down: int, right: int) -> Array:
+        samples = plane[down::stride, right::stride][: 3 * rows, : 3 * columns]
+        return samples.reshape(3, rows, 3, columns).swapaxes(1, 2).reshape(9, -1)
+
+    across, along = parts(total, 1, 2) - parts(total, 1, 0), parts(total, 2, 1) - parts(total, 0, 1)
+    terms = np.stack([across / 4, along / 4, parts(difference, 1, 1)], 1)
+    sums = (terms @ terms.swapaxes(1, 2)).astype(float)
+    shifts = np.linalg.solve(sums[:, :2, :2] + np.eye(2) * rows * columns / 100, sums[:, :2, 2:])
+    explained, slopes = np.vdot(shifts, sums[:, :2, 2]), sums[:, [0, 1], [0, 1]].sum() / 2
+    return bool(explained > max(_MOTION_SHARE * sums[:, 2, 2].sum(), _LEAST_SHIFT**2 * slopes))
+
+
 def _excess(cells: Cells, limit: Limit, step: float, resampled: bool, framed: bool) -> float:
     peaks, contrasts = cells
     classes = _CLASSES[contrasts]
     counts = np.bincount(classes.ravel())
     ordered = np.sort((peaks + np.float32(512) * classes).ravel())
-    usual = ordered[(counts.cumsum() - 1 - counts // 10).clip(0)] % 512
+    usual, median = (ordered[(counts.cumsum() - 1 - counts // n).clip(0)] % 512 for n in (10, 2))
+    # In a small class, such as the cells of a caption, one changed letter can be over a tenth.
+    usual = np.where(counts < _MANY_CELLS, np.minimum(usual, 1.7 * median), usual)
     usual = np.maximum.accumulate(np.where(counts >= _LEAST_CELLS, usual, 0))
     # Each of these has a value for every contrast.
     least = limit.per_step[0] * min(step, _SURE_STEP) + limit.per_contrast[0] * _LEVELS
-    most = limit.per_step[1] * step + limit.per_contrast[1] * _LEVELS * (1 if resampled else 0.5)
+    most = limit.per_step[1] * step + limit.per_contrast[1] * _LEVELS * (1 if resampled else 0.6)
     most = np.maximum(least, most)
     allowances = limit.floor + (limit.times_usual * usual.take(_CLASSES, mode="clip")).clip(
         least, most

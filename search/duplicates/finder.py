@@ -1,12 +1,12 @@
 """One search for duplicates: records, suspects, verdicts, groups."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from ...core.chunks import chunks
 from ...core.errors import UsageError, require_range
 from ...core.progress import Progress
 from ...core.threads import in_parallel, single_threaded_libraries
@@ -16,8 +16,9 @@ from ...store.index import Index
 from ..hits import Duplicate, Hits
 from ..matching.matcher import Matcher
 from .candidates import chosen_descriptors, find_suspects
+from .clusters import Files, Links, clusters, with_files
 from .comparison import Likeness
-from .grouping import Files, Group, Grouper, Links, clusters
+from .grouping import Group, Grouper
 from .holdings import Holdings, keys_where
 from .members import hits_of
 from .memory import Memory
@@ -25,8 +26,6 @@ from .related import with_related
 from .suspects import Suspects
 
 log = logging.getLogger("lookalike")
-
-_CLUSTERS_FETCHED_TOGETHER = 256
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Request:
 
 def find_duplicates(index: Index, request: Request, bar: Progress) -> list[Hits[Duplicate]]:
     """Return the groups, largest first. To stop the search, have a method of `bar` raise."""
-    index.require_whole()
+    index.require_seemingly_whole()
     require_range("The threshold", request.threshold or 0, 0, 1)
     matcher = Matcher(index) if request.related else None
     where, parts = _scope(index, request)
@@ -112,20 +111,18 @@ def _verified(
     wanted.sort(key=len, reverse=True)
     bar.stage("Comparing", sum(map(len, wanted)))
 
-    def with_files() -> Iterator[tuple[Links, Files]]:
-        for several in chunks(wanted, _CLUSTERS_FETCHED_TOGETHER):
-            files = holdings.files(number for cluster in several for number in cluster)
-            yield from ((cluster, files) for cluster in several)
-
     def group(task: tuple[Links, Files]) -> tuple[list[Group], Grouper]:
         grouper = Grouper(*task, memory.verdicts, request.accepts)
-        return grouper.groups(bar.advance), grouper
+        found = grouper.groups(bar.advance)
+        for file in chain.from_iterable(task[1].values()):
+            file.prefetched = None
+        return found, grouper
 
     groups, failures, in_both = [], {}, 0
-    for found, grouper in in_parallel(group, with_files()):
+    for found, grouper in in_parallel(group, with_files(holdings, wanted, memory.verdicts)):
         groups += found
         failures |= grouper.failures
-        in_both += sum(_spans(keys, parts) for keys in grouper.synonyms if parts)
+        in_both += sum(_spans(keys, parts) for keys in grouper.names.values() if parts and keys[1:])
     if in_both:
         request.warn(f"Files that are listed in both parts, which makes no group: {in_both:,}.")
     if failures:

@@ -2,28 +2,22 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import ImageError, ReadError
+from .clusters import Files, Links
 from .comparison import Likeness, compare
 from .holdings import File
 from .keepers import can_replace, merits
 from .memory import Pair
 from .pictures import Picture
-from .placement import Box, placement_of
-from .suspects import Suspects
 
 _DECODED_BYTES = 1 << 27
 """Besides the two that it is comparing, a thread keeps about this much of decoded pictures."""
-
-Links = dict[int, list[tuple[int, Array]]]
-"""For each content: those that it may be a copy of, each with a guess at its placement there."""
-Files = dict[int, list[File]]
-"""By content."""
 
 
 class Group(NamedTuple):
@@ -33,22 +27,6 @@ class Group(NamedTuple):
     """The best, and any that have the same bytes."""
     copies: list[tuple[list[File], Likeness]]
     """The files of each other content, with the comparison of the keeper and that content."""
-
-
-def clusters(suspects: Suspects, repeated: Array) -> Iterator[Links]:
-    """Split the suspects into connected sets. A `repeated` content is in one, if only alone."""
-    links: Links = defaultdict(list, {number: [] for number in repeated.tolist()})
-    for first, second, symmetry, box in zip(*(each.tolist() for each in suspects), strict=True):
-        links[first].append((second, placement := placement_of(symmetry, Box(*box))))
-        links[second].append((first, np.linalg.inv(placement)))
-    for start in sorted(links):
-        cluster, waiting = {}, [start]
-        while waiting:
-            if (number := waiting.pop()) in links:
-                cluster[number] = links.pop(number)
-                waiting += (other for other, _ in cluster[number])
-        if cluster:
-            yield cluster
 
 
 class Grouper:
@@ -63,11 +41,14 @@ class Grouper:
     ) -> None:
         self.failures: dict[str, str] = {}
         """The cause, by id, for each image that is left out because it cannot be read."""
-        self.synonyms: list[list[str]] = []
-        """The keys of the images that name one and the same file, for each file with several."""
+        self.names: dict[object, list[str]] = defaultdict(list)
+        """For each file, the keys of the images that name it. Only the first is in a group."""
         self._links, self._verdicts, self._accepts = links, verdicts, accepts
-        present = {number: self._present(files[number]) for number in links}
-        self._free = {number: found for number, found in present.items() if found}
+        self._free: Files = {}
+        """The files that are still what was indexed, and are in no group yet."""
+        numbered = ((number, file) for number in links for file in files[number])
+        for number, file in sorted(numbered, key=lambda pair: _seniority(pair[1])):
+            self._admit(number, file)
         self._decoded: dict[int, Picture] = {}
 
     def groups(self, advance: Callable[[int], None]) -> list[Group]:
@@ -89,20 +70,21 @@ class Grouper:
 
     def _promise(self, number: int) -> tuple[int, int]:
         """The likeliest keeper is tried first, which saves comparing its copies with each other."""
-        picture = self._free[number][0].record.picture or {}
-        return picture.get("bytes", 0), -number
+        return self._free[number][0].size, -number
 
     def _best_around(self, keeper: int) -> tuple[int, dict[int, Likeness]]:
         """Move from a picture to ever better ones. Return the last, and all that are like it."""
         tried = {keeper}
         while True:
             alike = self._alike(keeper)
+            if keeper not in self._free:  # Its file turned out to be unreadable.
+                return keeper, {}
             better = {
                 number: score
                 for number, likeness in alike.items()
-                if number not in tried and self._accepts(likeness)
+                if number not in tried and number in self._free and self._accepts(likeness)
                 if can_replace(reverse := likeness.reversed())
-                if (score := merits(reverse)) > merits(likeness)
+                if (score := self._score(number, reverse)) > self._score(keeper, likeness)
             }
             if not better:
                 return keeper, alike
@@ -111,6 +93,11 @@ class Grouper:
             )
             self._links[best].insert(0, (keeper, alike[best].reversed().placement))
             tried.add(keeper := best)
+
+    def _score(self, number: int, likeness: Likeness) -> tuple[float, ...]:
+        """Where nothing in two pictures decides, the older file is likelier to be the original."""
+        status = self._free[number][0].status()
+        return *merits(likeness), -status.st_mtime if status else -np.inf
 
     def _alike(self, centre: int) -> dict[int, Likeness]:
         """Compare a picture with its suspects, and with the suspects of each that is like it."""
@@ -167,16 +154,15 @@ class Grouper:
         held = sum(each.first.nbytes + len(each.data) for each in self._decoded.values())
         return len(self._decoded) > 64 or (len(self._decoded) > 1 and held > _DECODED_BYTES)
 
-    def _present(self, files: list[File]) -> list[File]:
-        """Those that are still what was indexed, each under one name. The best comes first."""
-        names: dict[object, list[File]] = defaultdict(list)
-        for file in sorted(files, key=_seniority):
-            try:
-                names[file.identity()].append(file)
-            except (ImageError, ReadError) as error:
-                self.failures[file.entry.id] = str(error)
-        self.synonyms += ([file.entry.key for file in each] for each in names.values() if each[1:])
-        return [each[0] for each in names.values()]
+    def _admit(self, number: int, file: File) -> None:
+        try:
+            keys = self.names[file.identity()]
+        except (ImageError, ReadError) as error:
+            self.failures[file.entry.id] = str(error)
+            return
+        if not keys:
+            self._free.setdefault(number, []).append(file)
+        keys.append(file.entry.key)
 
 
 def _seniority(file: File) -> tuple[bool, bool, int, str]:

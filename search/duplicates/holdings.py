@@ -7,9 +7,10 @@ from hashlib import sha1
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.deadlines import read_deadline
 from ...core.errors import ReadError
-from ...core.files import content_hash, local_stamp, read_bytes
-from ...core.uris import container_of, local_path
+from ...core.files import content_hash, local_stamp, read_bytes, read_many
+from ...core.uris import archive_member, container_of, embedded_row, local_path
 from ...store.base import Filter
 from ...store.index import Index
 from ...store.records import Record
@@ -37,6 +38,10 @@ class Holdings:
 
     def __len__(self) -> int:
         return len(self.hashes)
+
+    def all_have_vectors(self) -> bool:
+        """Whether no run or writer was between an image's record and its points."""
+        return not self.index.catalog.unfinished and self.index.count() >= len(self.numbers)
 
     def keys_of(self, number: int) -> list[str]:
         """The images that hold a content."""
@@ -77,6 +82,12 @@ class File:
         self.entry, self.record = index.entry(key, record), record
         self.path = local_path(container_of(self.entry.uri) or self.entry.uri)
         """Of the local file, shard or archive that it lies in, if it does."""
+        self.prefetched: bytes | None = None
+
+    @property
+    def size(self) -> int:
+        """In bytes, or else a guess."""
+        return (self.record.picture or {}).get("bytes", 1 << 20)
 
     def status(self) -> os.stat_result | None:
         """What the file system says of `path` now, if that exists."""
@@ -103,10 +114,26 @@ class File:
 
     def read(self) -> bytes:
         """Return its bytes, provided that they are those that were indexed."""
-        data = read_bytes(self.entry.uri)
+        data = self.prefetched or read_bytes(self.entry.uri)
         if self.record.picture and self.record.content not in (None, content_hash(data)):
             raise ReadError("the file has changed since it was indexed")
         return data
+
+
+def prefetch(files: Iterable[File]) -> None:
+    """Read files in one sweep, since a shard is slow to jump about in and a server slow to answer.
+
+    One that fails is tried again when it is needed, and reported then.
+    """
+
+    def position(file: File) -> tuple[str, int]:
+        row, member = embedded_row(uri := file.entry.uri), archive_member(uri)
+        return container_of(uri) or uri, row.row if row else (member and member.offset) or 0
+
+    files = sorted(files, key=position)
+    contents = read_many([file.entry.uri for file in files], read_deadline())
+    for file, content in zip(files, contents, strict=True):
+        file.prefetched = content if isinstance(content, bytes) else None
 
 
 def keys_where(index: Index, where: Filter) -> set[str]:

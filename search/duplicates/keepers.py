@@ -11,7 +11,7 @@ _LEAST_SHARE = 0.84
 _LEAST_PIXELS = 0.2
 """A keeper that is more complete or in colour must still have this share of a copy's pixels."""
 _MORE_PIXELS = 1.04
-_CLEAR_BLUR = 0.15
+_CLEAR_BLUR = 0.25
 _CLEAR_SHIFT = 4
 
 MERITS = (
@@ -46,10 +46,13 @@ def merits(likeness: Likeness) -> tuple[int, ...]:
 
 def relation(likeness: Likeness) -> str:
     """Say how the second picture was made from the first, as in "mirrored, resized"."""
+    if likeness.same_bytes:
+        return "identical"
     symmetry, _ = symmetry_and_box(likeness.placement)
     keeper, copy = likeness.first, likeness.second
     edits = {
-        "trimmed": keeper.margin != Margin.NONE,
+        "trimmed": keeper.margin in (Margin.BACKGROUND, Margin.SCENE),
+        "unframed": keeper.margin == Margin.FRAME,
         "framed": copy.margin != Margin.NONE,
         "mirrored": is_mirrored(symmetry),
         "turned": symmetry and not is_mirrored(symmetry),

@@ -1,6 +1,7 @@
 """What one picture shows outside the part that it shares with another."""
 
 from enum import IntEnum
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -12,6 +13,8 @@ _PLAIN_WITHIN = 6
 """The levels by which a plain area may vary, away from any edge."""
 _RINGING = 16
 """How many pixels an edge's ringing reaches in a JPEG, whose colour has blocks of that size."""
+_LUMA = np.array([0.299, 0.587, 0.114, 0])
+_MIXING = np.array([_LUMA, (np.eye(4)[0] - _LUMA) / 5, (np.eye(4)[2] - _LUMA) / 5, np.eye(4)[3]])
 
 
 class Margin(IntEnum):
@@ -48,29 +51,29 @@ def _above(lines: Bytes, depth: float, span: slice, step: float) -> Margin:
     # Unless the depth is whole, resizing has blended the nearest line or two with the picture.
     count = round(depth) if abs(depth - round(depth)) < 0.01 else max(int(depth - 1.2), 1)
     strip = np.ascontiguousarray(lines[:count])
-    colour = np.median(strip[:: 1 + count // 8, :: 1 + strip.shape[1] // 64], axis=(0, 1))
-    ringing = _PLAIN_WITHIN + 6 + 1.2 * step
-    inside = lines[min(int(depth + 1.5), len(lines) - 1), span]
-    has_edge = np.mean(_departures(inside[None], colour) > _PLAIN_WITHIN + step / 4) > 0.5
+    samples = strip[:: 1 + count // 8, :: 1 + strip.shape[1] // 64].reshape(-1, strip.shape[2])
+    colour = np.sort(samples, axis=0)[len(samples) // 2]
     departures = _departures(strip, colour)
-    near = departures[-_RINGING:]
+    inside = _departures(lines[None, min(int(depth + 1.5), len(lines) - 1), span], colour)
+    plain, ringing = _PLAIN_WITHIN + step / 4, 2 * _PLAIN_WITHIN + 1.2 * step
+    near, far = departures[-_RINGING:], departures[:-_RINGING]
     if (
         near.max() <= ringing
-        and np.mean(near) <= 2 + step / 5
-        and departures[:-_RINGING].max(initial=0) <= _PLAIN_WITHIN
+        and near.mean() <= 2 + step / 5
+        and far.max(initial=0) <= _PLAIN_WITHIN
     ):
-        return Margin.FRAME if has_edge else Margin.BACKGROUND
-    is_bar = np.mean(departures <= _PLAIN_WITHIN / 2) > 0.6
-    is_ruled = np.mean(departures[-1, span] <= _PLAIN_WITHIN + step / 4) > 0.9
-    is_set_off = np.mean(_departures(inside[None], colour) > 2 * ringing) > 0.6
-    return Margin.CAPTION if is_bar and is_ruled and is_set_off else Margin.SCENE
+        return Margin.FRAME if np.mean(inside > plain) > 0.5 else Margin.BACKGROUND
+    is_caption = (
+        np.mean(departures[-1, span] <= plain) > 0.9
+        and np.mean(departures <= _PLAIN_WITHIN / 2) > 0.6
+        and np.mean(inside > 2 * ringing) > 0.6
+    )
+    return Margin.CAPTION if is_caption else Margin.SCENE
 
 
-def _departures(strip: Bytes, colour: Array) -> Array:
+def _departures(strip: Bytes, colour: Bytes) -> Array:
     """How far each pixel is from a colour. JPEG smears hues, so those count for a fifth."""
-    offsets = np.atleast_3d(cv2.blur(strip.astype(np.float32), (3, 3))) - colour.astype("f4")
-    if strip.shape[2] == 1:
-        return np.abs(offsets[..., 0])
-    red, green, blue, *alpha = cv2.split(offsets)
-    luma = 0.299 * red + 0.587 * green + 0.114 * blue
-    return np.abs([luma, (red - luma) / 5, (blue - luma) / 5, *alpha]).max(0)
+    mixing = _MIXING[: len(colour), : len(colour)] if len(colour) > 1 else np.ones((1, 1))
+    levels = cv2.blur(strip.astype(np.float32), (3, 3))
+    offsets = cv2.transform(levels, np.column_stack([mixing, -mixing @ colour]))
+    return reduce(np.maximum, cv2.split(np.abs(offsets)))

@@ -1,5 +1,9 @@
 """Presenting a group as hits."""
 
+from contextlib import suppress
+
+from ...core.errors import ImageError, ReadError
+from ...store.records import picture_facts
 from ..hits import Duplicate, Hits
 from .grouping import Group
 from .holdings import File
@@ -24,8 +28,11 @@ def member(
     copy_of: str | None = None,
     reason: str | None = None,
 ) -> Duplicate:
-    """Give an image its part in a group, and the sizes that its record has."""
+    """Give an image its part in a group, and its sizes."""
     facts = file.record.picture or {}
+    if not facts:  # An index of the first format has none until its next run.
+        with suppress(ImageError, ReadError):
+            facts = picture_facts(file.read())
     return Duplicate(
         **vars(file.entry),
         distance=distance,
@@ -33,7 +40,7 @@ def member(
         reason=reason,
         copy_of=copy_of,
         size=(facts["width"], facts["height"]) if facts else None,
-        bytes=facts.get("bytes", file.record.listings[0].size),
+        bytes=facts.get("bytes"),
         format=facts.get("format"),
     )
 

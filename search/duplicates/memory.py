@@ -10,7 +10,8 @@ from ...core.arrays import Array, State
 from ...core.errors import LookalikeError
 from ...store.documents import erase_arrays, read_arrays, write_arrays
 from ...store.index import Index
-from .comparison import Likeness, Side
+from .comparison import Likeness
+from .frames import Side
 from .holdings import Holdings
 from .margins import Margin
 from .suspects import Suspects
@@ -18,10 +19,10 @@ from .suspects import Suspects
 log = logging.getLogger("lookalike")
 
 _NAME = "duplicates"
-_VERSION = 1
+_VERSION = 2
 """Raise it whenever the same files could give other suspects or verdicts."""
 _SIDE_VALUES = len(Side._fields)
-_VERDICT_VALUES = 10 + 2 * _SIDE_VALUES
+_VERDICT_VALUES = 11 + 2 * _SIDE_VALUES
 _LOOKUP_COST = 50
 """Looking up one new image in Qdrant takes about as long as going through this many."""
 
@@ -59,19 +60,18 @@ class Memory:
 
     def save(self, suspects: Suspects) -> None:
         """Store the verdicts, and the suspects too if they are those of the whole index."""
-        hashes, stored = self._holdings.hashes, self._stored
-        if len(self.verdicts) == self._known and not (self._whole_index and self.new.any()):
+        # After an interruption, threads may still be adding verdicts.
+        hashes, stored, verdicts = self._holdings.hashes, self._stored, self.verdicts.copy()
+        if len(verdicts) == self._known and not (self._whole_index and self.new.any()):
             return
         arrays = dict(stored) | {
             "version": np.array(_VERSION),
-            "pairs": hashes[np.array(list(self.verdicts), int).reshape(-1, 2)],
-            "verdicts": np.reshape(
-                list(map(_values, self.verdicts.values())), (-1, _VERDICT_VALUES)
-            ),
+            "pairs": hashes[np.array(list(verdicts), int).reshape(-1, 2)],
+            "verdicts": np.reshape(list(map(_values, verdicts.values())), (-1, _VERDICT_VALUES)),
         }
-        if self._whole_index:
+        if self._whole_index and self._holdings.all_have_vectors():
             arrays |= {"routes": self._routes, "searched": hashes, **suspects._asdict()}
-        elif "pairs" in stored:
+        elif not self._whole_index and "pairs" in stored:
             for name in ("pairs", "verdicts"):
                 arrays[name] = np.concatenate([arrays[name], stored[name][self._elsewhere]])
         try:
@@ -104,14 +104,15 @@ def forget(index: Index) -> None:
 def _values(verdict: Likeness | None) -> list[float]:
     if not verdict:
         return [np.nan] * _VERDICT_VALUES
-    return [*verdict.placement.ravel().tolist(), verdict.distance, *verdict.first, *verdict.second]
+    placement, distance, first, second, same_bytes = verdict
+    return [*placement.ravel().tolist(), distance, same_bytes, *first, *second]
 
 
 def _verdict(values: Array) -> Likeness | None:
     if np.isnan(values[0]):
         return None
-    sides = (
+    first, second = (
         Side(Margin(int(margin)), share, pixels, bool(grey), *others)
-        for margin, share, pixels, grey, *others in values[10:].reshape(2, -1).tolist()
+        for margin, share, pixels, grey, *others in values[11:].reshape(2, -1).tolist()
     )
-    return Likeness(values[:9].reshape(3, 3), float(values[9]), *sides)
+    return Likeness(values[:9].reshape(3, 3), float(values[9]), first, second, bool(values[10]))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ...core.arrays import Bytes
+from ...core.arrays import Array, Bytes
 from ...core.decoding.appearance import with_plain_mode
 from ...core.decoding.formats import open_picture
 from ...core.decoding.formats.base import Decoder
@@ -46,6 +46,13 @@ class Picture:
             frames = self._frames(open_picture(io.BytesIO(self.data)))
             next(frames)
             yield from frames
+
+    def deep_samples(self) -> Array | None:
+        """Decode the first frame's samples as they are stored, if they have more than 8 bits."""
+        if self.format not in ("PNG", "TIFF", "PNM", "JPEG2000"):
+            return None
+        with _explained:
+            return open_picture(io.BytesIO(self.data)).deep_samples()
 
     def is_whole(self) -> bool:
         """Whether every frame can be decoded."""
@@ -87,6 +94,14 @@ def is_grey(frame: Bytes) -> bool:
         if max(cv2.norm(green, other, cv2.NORM_INF) for other in (red, blue)) > _GREY_WITHIN:
             return False
     return True
+
+
+def luma(frame: Array) -> Array:
+    """Brightness. What is transparent counts as mid-grey, against which any shape shows."""
+    if frame.shape[2] == 1:
+        return frame[..., 0]
+    grey = np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
+    return np.asarray(cv2.add(grey, ~frame[..., 3] // 2)) if frame.shape[2] == 4 else grey
 
 
 def _levels(frame: Image.Image | Bytes, decoder: Decoder) -> Bytes:

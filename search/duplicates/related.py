@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 
 from ...core.chunks import chunks
+from ...core.decoding import decode
 from ...core.errors import ImageError, ReadError
 from ...core.progress import Progress
 from ...core.threads import in_parallel
@@ -14,8 +15,8 @@ from ...store.base import Filter
 from ..hits import Duplicate, Hits
 from ..matching.geometry import Overlap
 from ..matching.matcher import Matcher
-from ..matching.views import View
-from .holdings import Holdings
+from ..matching.views import QUERY_SIDE, View, inset_views
+from .holdings import File, Holdings
 from .members import member
 
 _MATCHES, _SPARE = 8, 8
@@ -39,6 +40,10 @@ class Shared(NamedTuple):
         return "cropped" if self.theirs > _MOSTLY else "overlaps"
 
 
+Graph = dict[int, dict[int, Shared]]
+"""For each content, what it has in common with each that it matches."""
+
+
 def with_related(
     groups: list[Hits[Duplicate]],
     holdings: Holdings,
@@ -58,22 +63,38 @@ def with_related(
                 continue
             units.setdefault(number, Hits([member(file, 0.0)], file.entry.id))
 
-    def rank(number: int) -> tuple[int, int, int]:
-        # An original matches all that was made from it, and those need not match each other.
+    def rank(number: int) -> tuple[int, int]:
         crops = sum(each.relation == "cropped" for each in shared[number].values())
-        return len(shared[number]), crops, units[number][0].bytes or 0
+        return crops, units[number][0].bytes or 0
 
     found = []
-    for number in sorted(sorted(units), key=rank, reverse=True):
-        if group := units.pop(number, None):
-            for other, each in sorted(shared[number].items(), key=lambda pair: pair[1]):
-                group += (
-                    replace(hit, distance=each.distance, relation=each.relation, reason=None)
-                    for hit in units.pop(other, ())
-                )
-            group[0] = replace(group[0], reason=group[0].reason or "the others match it")
-            found.append(group)
+    for members in _stars({number: shared[number] for number in units}):
+        first = max(_centres(members, shared), key=rank)
+        group = units[first]
+        for other in sorted(members - {first}, key=shared[first].__getitem__):
+            each = shared[first][other]
+            group += (
+                replace(hit, distance=each.distance, relation=each.relation, reason=None)
+                for hit in units[other]
+            )
+        group[0] = replace(group[0], reason=group[0].reason or "the others match it")
+        found.append(group)
     return [group for group in found if len(group) > 1]
+
+
+def _stars(shared: Graph) -> list[set[int]]:
+    """Join images along their surest matches first, as long as one member matches all the rest."""
+    groups = {number: {number} for number in shared}
+    pairs = ((each, a, b) for a in shared for b, each in shared[a].items() if a < b and b in shared)
+    for _, a, b in sorted(pairs):
+        if b not in groups[a] and _centres(joined := groups[a] | groups[b], shared):
+            groups |= dict.fromkeys(joined, joined)
+    return [group for number, group in groups.items() if number == min(group)]
+
+
+def _centres(members: set[int], shared: Graph) -> list[int]:
+    """Those that match all the others, as an original does with what was made from it."""
+    return sorted(number for number in members if members - {number} <= shared[number].keys())
 
 
 def _matches(
@@ -82,18 +103,19 @@ def _matches(
     matcher: Matcher,
     where: Filter | None,
     bar: Progress,
-) -> dict[int, dict[int, Shared]]:
+) -> Graph:
     """Match each content that is no copy of another. `keepers` has the keeper of each copy."""
     asking = [number for number in range(len(holdings)) if keepers.get(number, number) == number]
 
     def ask(numbers: list[int]) -> dict[str, dict[str, Overlap]]:
-        stored = matcher.features([holdings.keys_of(number)[0] for number in numbers])
+        files = {each[0].entry.key: each[0] for each in holdings.files(numbers).values() if each}
         return {
-            k: matcher.overlaps([View.of(f)], _MATCHES, where, _SPARE) for k, f in stored.items()
+            key: matcher.overlaps([View.of(stored), *_insets(files[key])], _MATCHES, where, _SPARE)
+            for key, stored in matcher.features(list(files)).items()
         }
 
     bar.stage("Matching", len(asking))
-    shared: dict[int, dict[int, Shared]] = defaultdict(dict)
+    shared: Graph = defaultdict(dict)
     for answers in in_parallel(ask, chunks(asking, 16)):
         for key, overlaps in answers.items():
             own = holdings.numbers[key]
@@ -108,3 +130,11 @@ def _matches(
                     shared[other].setdefault(own, Shared(overlap.distance, *areas[::-1]))
         bar.advance(len(answers))
     return shared
+
+
+def _insets(file: File) -> list[View]:
+    """Text takes a page's stored keypoints, so the pictures in it have to be described anew."""
+    try:
+        return inset_views(decode(file.read(), QUERY_SIDE).grey) if file.entry.uri else []
+    except (ImageError, ReadError):
+        return []

@@ -10,6 +10,8 @@ from ...core.arrays import Array
 _GREY_WEIGHTS = np.array([[0.299, 0.587, 0.114], [0.2126, 0.7152, 0.0722], [1 / 3] * 3], "f4")
 """How programs make a picture grey: by BT.601, by BT.709, or by the mean."""
 _SAMPLES = 3000
+_CLEARLY = 0.8
+"""A curve is used if it leaves less than this share of the squared difference."""
 _LEVELS = np.arange(256.0)
 _CLIPPED = 6
 """A level this near to black or white may have been clipped."""
@@ -51,38 +53,49 @@ def greyed_like(colour: Array, grey: Array) -> Array:
     return np.atleast_3d(cv2.transform(colour, mixing))
 
 
-def fitted_curve(source: Array, target: Array) -> Curve | None:
-    """Find the gain and offset, or the gamma, that takes one aligned frame to another.
+def fitted_curve(first: Array, second: Array) -> tuple[int, Curve] | None:
+    """Find the gain and offset, or the gamma, that takes one of two aligned frames to the other.
 
-    With only two free numbers, a curve cannot hide a change to one part of a picture. The result
-    is None if no curve is clearly better than none.
+    Return which of them it changes, 0 or 1, and the curve; or None if none is clearly better than
+    no change. With only two free numbers, a curve cannot hide a change to one part of a picture.
     """
-    samples = _sample(source)[:, :3]
-    before, after = samples.ravel(), _sample(target)[:, :3].ravel()
-    unchanged = float(np.mean((before - after) ** 2))
-    if unchanged < 0.5 or samples.std(0).max() < _LEAST_SPREAD:
+    samples = _sample(first)[:, :3], _sample(second)[:, :3]
+    levels = samples[0].ravel(), samples[1].ravel()
+    change = levels[1] - levels[0]
+    unchanged = float(change @ change) / len(change)
+    # Each level's mean change shows a curve, and noise averages out of it.
+    bands = (levels[0] + levels[1]).astype(int) // 32
+    systematic = np.sum(np.bincount(bands, change) ** 2 / (np.bincount(bands) + 1)) / len(change)
+    if unchanged < 0.5 or systematic < (1 - _CLEARLY) / 2 * unchanged:
         return None
+    if min(np.ascontiguousarray(each.T).std(1).max() for each in samples) < _LEAST_SPREAD:
+        return None
+    # In a drawing of a few colours, two free numbers would be enough to repaint one of them.
+    shades = np.bincount(samples[0].sum(1).astype(int) // (4 * samples[0].shape[1]))
+    is_rich = int(np.sum(shades > _SHADE_SHARE * len(samples[0]))) >= _LEAST_SHADES
+    curves = [_best_curve(levels[n], levels[1 - n], is_rich) for n in (0, 1)]
+    # A gain scales the error with it. Unless clipping tells them apart, both ways are as good.
+    source = min((0, 1), key=lambda n: curves[n].error / max(1 + curves[n].shift / 128, 0.1))
+    return (source, curves[source]) if curves[source].error < _CLEARLY * unchanged else None
+
+
+def _best_curve(before: Array, after: Array, is_rich: bool) -> Curve:
+    """The best of a plain gain and, if the picture `is_rich` in shades, of the other kinds."""
     usable = np.maximum(np.abs(before - 127.5), np.abs(after - 127.5)) < 127.5 - _CLIPPED
     # A drawing in black and white has no levels between.
     x, y = (before[usable], after[usable]) if usable.mean() > 0.02 else (before, after)
     tables = [_LEVELS * _limited(y.sum() / (x.sum() + 1))]
-    # In a drawing of a few colours, two free numbers would be enough to repaint one of them.
-    shades = np.bincount(samples.mean(1).astype(int) // 4)
-    if np.count_nonzero(shades > _SHADE_SHARE * len(samples)) >= _LEAST_SHADES:
+    if is_rich:
         line = _line(x, y)
         # Fit again without the edges, which resizing and compression blur.
         misses = np.abs(y - line[x.astype(int)])
         near = misses <= 2 * misses.mean()
         logs = np.log((np.array([x, y]) + 0.5) / 256) @ (x + 1)
-        tables += (
-            line,
-            _line(x[near], y[near]),
-            255 * (_LEVELS / 255) ** _limited(logs[1] / logs[0]),
-        )
+        gamma = 255 * (_LEVELS / 255) ** _limited(logs[1] / logs[0])
+        tables += line, _line(x[near], y[near]), gamma
     rounded = np.rint(tables).clip(0, 255).astype(np.uint8)
-    errors = np.mean((rounded[:, before.astype(int)] - after) ** 2, axis=1)
-    curve = Curve(rounded[errors.argmin()], float(errors.min()))
-    return curve if curve.error < 0.8 * unchanged else None
+    errors = np.mean((rounded.take(before.astype(int), 1) - after) ** 2, axis=1)
+    return Curve(rounded[errors.argmin()], float(errors.min()))
 
 
 def _line(x: Array, y: Array) -> Array:

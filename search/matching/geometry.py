@@ -57,7 +57,7 @@ def verify_pairs(view: View, image: Features, pairs: Pairs, mirrored: bool) -> O
         return None
     # Where most of the common frame has no inliers, the two pictures share only an object.
     box = _bounds(here[inliers], image.size)
-    if _inside(image.frames[expected], box).mean() < 0.5:
+    if 2 * _inside(image.frames[expected], box).sum() < expected.sum():
         shared = _within_query(box, to_query)
     corners = _four_corners(shared)
     return Overlap(

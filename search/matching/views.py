@@ -38,8 +38,12 @@ class View:
 
 def views_of(grey: Bytes) -> list[View]:
     """Describe the whole of a query, and then each picture that is set into it."""
-    views = [View.of(find_features(grey, *_WHOLE, _RIVAL))]
-    rows, columns = grey.shape
+    return [View.of(find_features(grey, *_WHOLE, _RIVAL)), *inset_views(grey)]
+
+
+def inset_views(grey: Bytes) -> list[View]:
+    """Describe each picture that is set into a page."""
+    (rows, columns), views = grey.shape, []
     for region, part in insets(grey):
         left, top, width, height = np.divide(region, (columns, rows, columns, rows))
         placement = np.array([[width, 0, left], [0, height, top], [0, 0, 1]])

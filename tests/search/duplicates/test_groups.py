@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from lookalike.core.errors import StoreError, UsageError
 from lookalike.pipeline import index_images
 from lookalike.search import Searcher
-from lookalike.search.duplicates import candidates, grouping, memory
+from lookalike.search.duplicates import candidates, grouping, holdings, memory
+from lookalike.store.records import Record
 from support.command import run
 from support.copies import indexed, names, photograph
 from support.encoding import encoded
@@ -195,3 +196,39 @@ def test_a_store_that_refuses_writes_still_answers(tmp_path, monkeypatch):
     with indexed(tmp_path, {"a.png": photograph(0), "a.jpg": photograph(0)}) as searcher:
         monkeypatch.setattr(memory, "write_arrays", refuse)
         assert names(searcher.duplicates()) == [["a.png", "a.jpg"]]
+
+
+def test_pictures_in_a_shard_are_read_in_one_sweep(tmp_path, monkeypatch):
+    images = [encoded(photograph(n % 3), name) for n, name in enumerate(["PNG", "JPEG"] * 3)]
+    pq.write_table(pa.table({"id": list("abcdef"), "image": images}), tmp_path / "shard.parquet")
+    index_images(tmp_path / "shard.parquet", tmp_path / "store", descriptors="thumbnail")
+    monkeypatch.setattr(holdings, "read_bytes", None)
+    with Searcher(tmp_path / "store") as searcher:
+        assert ["".join(hit.id for hit in g) for g in searcher.duplicates()] == ["ad", "cf", "eb"]
+
+
+def test_an_index_without_hashes_is_compared_by_its_pixels(tmp_path, monkeypatch):
+    def unhashed(cls, fields):
+        return read(fields)._replace(content=None, picture=None)
+
+    read = Record.from_json
+    pictures = {"a.png": photograph(0), "b.png": photograph(0), "c.jpg": photograph(0)}
+    with indexed(tmp_path, pictures, "thumbnail") as searcher:
+        monkeypatch.setattr(Record, "from_json", classmethod(unhashed))
+        [group] = searcher.duplicates()
+        assert [hit.relation for hit in group] == [None, "identical", "re-encoded"]
+        photograph(1).save(tmp_path / "photos/b.png")
+        assert names(searcher.duplicates()) == [["a.png", "c.jpg"]]
+
+
+def test_odd_shapes_and_blanks(tmp_path):
+    pictures = {
+        f"{c}.png": Image.new("RGB", (40, 30), c) for c in ("black", "white", "grey", "red")
+    }
+    pictures["red-dot.png"] = Image.new("RGB", (1, 1), "red")
+    for size in (1, 1), (300, 1), (2, 300), (9, 7):
+        name = "x".join(map(str, size))
+        pictures |= {f"{name}.{kind}": photograph(size[0]).resize(size) for kind in ("png", "bmp")}
+    with indexed(tmp_path, pictures) as searcher:
+        found = sorted({name.partition(".")[0] for name in g} for g in names(searcher.duplicates()))
+    assert found == [{"1x1"}, {"2x300"}, {"300x1"}, {"9x7"}, {"red", "red-dot"}]
