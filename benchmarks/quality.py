@@ -1,6 +1,6 @@
 """Print the figures of docs/quality.md, measured through the product. It times nothing.
 
-    python -m benchmarks.quality DATA [--only sets,crowd,feedback,duplicates,neural] [--work DIR]
+    python -m benchmarks.quality DATA [--only sets,crowd,feedback,neural] [--work DIR]
 
 DATA holds wang/, brodatz/, eth80/, orl/ and coil20/, each with one folder per class.
 """
@@ -8,17 +8,15 @@ DATA holds wang/, brodatz/, eth80/, orl/ and coil20/, each with one folder per c
 import argparse
 import tempfile
 from contextlib import contextmanager
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from lookalike.evaluation import evaluate
 from lookalike.pipeline import index_images
 from lookalike.search import Searcher
 
-from .quality_images import EDITS, files, write_copies, write_crops
+from .quality_images import write_crops
 
 COLLECTIONS = {
     "wang": {},
@@ -118,43 +116,6 @@ def one_round(searcher, query, count):
     }
 
 
-def duplicates(data, work):
-    folder = write_copies(data, work / "copies")
-    paths = files(folder)
-    heading("Method", "Precision", "Recall", *EDITS)
-    with indexed(work, "copies", folder, "default,lbp") as searcher:
-        for descriptors in (None, "lbp,hsv"):
-            row(descriptors or "default", *pair_scores(found_pairs(searcher, descriptors), paths))
-    row(*phash_scores(paths))
-
-
-def found_pairs(searcher, descriptors):
-    groups = searcher.duplicates(descriptors=descriptors)
-    return [pair for group in groups for pair in combinations((Path(h.uri) for h in group), 2)]
-
-
-def pair_scores(pairs, paths):
-    """Precision, recall, and recall by edit. A copy keeps its name, in its edit's folder."""
-    right = [{a.parent.name, b.parent.name} for a, b in pairs if a.stem == b.stem]
-    made = [path.parent.name for path in paths if path.parent.name in EDITS]
-    by_edit = [sum(edit in pair for pair in right) / made.count(edit) for edit in EDITS]
-    return len(right) / max(1, len(pairs)), len(right) / len(made), *by_edit
-
-
-def phash_scores(paths):
-    """pHash at the Hamming distance that gives it the most recall at a precision of 0.99."""
-    import imagehash
-
-    bits = np.array([imagehash.phash(Image.open(path)).hash.ravel() for path in paths], np.float32)
-    apart = bits @ (1 - bits.T) + (1 - bits) @ bits.T
-    scores = {}
-    for limit in range(0, 20, 2):
-        pairs = [(paths[a], paths[b]) for a, b in np.argwhere(np.triu(apart <= limit, 1))]
-        scores[limit] = pair_scores(pairs, paths)
-    limit = max(scores, key=lambda each: (min(scores[each][0], 0.99), scores[each][1]))
-    return f"pHash within {limit} bits", *scores[limit]
-
-
 def neural(data, work):
     heading("Wang", *DIFFUSION_TITLES)
     for number, spec in enumerate(["dinov2", "dinov2:float32=true"]):
@@ -162,13 +123,13 @@ def neural(data, work):
             row(spec, *with_and_without_diffusion(searcher, spec))
 
 
-SECTIONS = {section.__name__: section for section in (sets, crowd, feedback, duplicates, neural)}
+SECTIONS = {section.__name__: section for section in (sets, crowd, feedback, neural)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default="sets,crowd,feedback,duplicates")
+    parser.add_argument("--only", default="sets,crowd,feedback")
     parser.add_argument("--work", type=Path, help="where to keep the indexes for the next run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,9 +1,7 @@
 """The images that quality.py derives from the benchmark sets, the same on every run."""
 
-import io
-
 import numpy as np
-from PIL import Image, ImageEnhance
+from PIL import Image
 
 
 def files(folder):
@@ -31,58 +29,3 @@ def write_crops(sources, folder, count=10_000):
 def _cropped(picture, shares):
     left, top, right, bottom = (np.tile(picture.size, 2) * shares).round().tolist()
     return picture.crop((left, top, picture.width - right, picture.height - bottom))
-
-
-def _resized(picture, random):
-    return picture.resize((np.array(picture.size) * random.uniform(0.3, 0.8)).astype(int).tolist())
-
-
-def _recompressed(picture, random):
-    file = io.BytesIO()
-    picture.save(file, "JPEG", quality=int(random.integers(20, 70)))
-    return Image.open(file)
-
-
-def _brightened(picture, random):
-    return ImageEnhance.Brightness(picture).enhance(random.uniform(1.1, 1.4))
-
-
-def _lightly_cropped(picture, random):
-    return _cropped(picture, random.uniform(0, 0.08, 4))
-
-
-def _all_four(picture, random):
-    for edit in (_lightly_cropped, _resized, _brightened, _recompressed):
-        picture = edit(picture, random)
-    return picture
-
-
-EDITS = {
-    "resized": _resized,
-    "recompressed": _recompressed,
-    "brightened": _brightened,
-    "cropped": _lightly_cropped,
-    "all four": _all_four,
-}
-
-
-def write_copies(data, folder, count=600):
-    """Write unrelated pictures to `folder`/original/, and one edited copy each of some of them.
-
-    They are all of Wang, and one picture of each texture, object and face.
-    """
-    if folder.exists():
-        return folder
-    random = np.random.default_rng(1)
-    others = [path for name in ("brodatz", "eth80", "orl", "coil20") for path in files(data / name)]
-    originals = [*files(data / "wang"), *{path.parent: path for path in others}.values()]
-    copied = random.choice(len(originals), count, replace=False).tolist()
-    edits = {number: list(EDITS)[place % len(EDITS)] for place, number in enumerate(copied)}
-    for name in ("original", *EDITS):
-        (folder / name).mkdir(parents=True)
-    for number, path in enumerate(originals):
-        picture = Image.open(path).convert("RGB")
-        picture.save(folder / "original" / f"{number}.bmp")
-        if edit := edits.get(number):
-            EDITS[edit](picture, random).save(folder / edit / f"{number}.bmp")
-    return folder
