@@ -65,8 +65,8 @@ def descriptors(inputs):
             best, peer = min(zip(theirs, peers, strict=True), default=(0, "none"))
             versus = (spelt(best), times(best / ours)) if peers else ("", "")
             yield f"`{spec}`", spelt(ours), f"{ours / decoding:.1f}", peer, *versus
-        for name, specs in SETS.items():
-            members = [_ready(spec, pictures) for spec in specs]
+        for name in ("default", "best"):
+            members = [_ready(spec, pictures) for spec in SETS[name]]
 
             def describe_all(members=members):
                 for pixels in (Pixels(picture.array) for picture in pictures):

@@ -1,6 +1,7 @@
 """Every built-in descriptor, as `name: "module:class"`, imported when first used."""
 
 KEYPOINTS = "keypoints"
+MEANING = "meaning"
 
 DESCRIPTORS = {
     "covariance": "lookalike.descriptors.texture.covariance:Covariance",
@@ -35,7 +36,7 @@ DESCRIPTORS = {
     "sift-bow": "lookalike.descriptors.learned.sift_bow:SiftWords",
     "fisher": "lookalike.descriptors.learned.fisher:Fisher",
     KEYPOINTS: "lookalike.descriptors.local.keypoints:Keypoints",
-    "meaning": "lookalike.descriptors.neural.meaning:Meaning",
+    MEANING: "lookalike.descriptors.neural.meaning:Meaning",
     "dinov2": "lookalike.descriptors.neural.dinov2:DINOv2",
     "huggingface": "lookalike.descriptors.neural.huggingface:HuggingFaceModel",
     "onnx": "lookalike.descriptors.neural.onnx_model:OnnxModel",
@@ -45,6 +46,7 @@ DESCRIPTORS = {
 SETS = {
     "default": {"covariance": 3, "hsv": 1, "thumbnail": 0, KEYPOINTS: 0},
     "best": {"covariance": 3, "fisher": 2, "hsv": 1, "thumbnail": 0, KEYPOINTS: 0},
+    "smart": {"covariance": 3, "hsv": 1, "thumbnail": 0, KEYPOINTS: 0, MEANING: 36},
 }
 """Names that stand for several descriptors, with their weights when fused. A thumbnail is there
 for finding duplicates, and would only blur a search. Keypoints are there for matching."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from .specs import descriptor_class
-from .table import KEYPOINTS, SETS
+from .table import KEYPOINTS, MEANING, SETS
 
 _ONLY_FOR_DUPLICATES = "thumbnail"
 _NETWORK_TO_REST = 9
@@ -20,6 +20,8 @@ def usual_weights(specs: Sequence[str]) -> dict[str, float]:
     ({'hsv': 1, 'lbp': 1}, {'hsv': 1, 'covariance': 3, 'thumbnail': 0, 'lbp': 1})
     >>> usual_weights(["hsv", "lbp", "dinov2"])
     {'hsv': 1, 'lbp': 1, 'dinov2': 18.0}
+    >>> usual_weights(["covariance", "hsv", "thumbnail", "meaning"])["meaning"]
+    36.0
     """
     members = _largest_set(specs)
     return _led_by_networks({spec: members.get(spec, 1) for spec in specs})
@@ -51,7 +53,11 @@ def default_weights(specs: Sequence[str], before: Mapping[str, float]) -> dict[s
 
 
 def _largest_set(specs: Sequence[str]) -> Mapping[str, float]:
-    fused = ({s: w for s, w in members.items() if s != KEYPOINTS} for members in SETS.values())
+    """Return the classical members of a set. Keypoints and networks have rules of their own."""
+    fused = (
+        {spec: weight for spec, weight in members.items() if spec not in (KEYPOINTS, MEANING)}
+        for members in SETS.values()
+    )
     present = [members for members in fused if members.keys() <= set(specs)]
     return max(present, key=len, default={})
 

@@ -23,6 +23,9 @@ _BATCH = 16
 _SCANNED_TOGETHER = 1024
 _IMAGES_PER_QUERY = 100
 """About how many images are scanned in the time that one query of Qdrant takes."""
+_WIDER_FOR_WORDS = 10
+"""What `k_factor` is multiplied by. A text lies outside the cloud of pictures that the graph links,
+so its nearest pictures are not each other's neighbours, and a narrow search misses some."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,10 @@ def _search(
     k: int,
 ) -> list[Hits]:
     where, exact = request.where, request.exact
+    has_words = any(
+        isinstance(each, Text) for each in (*queries[:1], *request.like, *request.unlike)
+    )
+    k_factor = request.k_factor * (_WIDER_FOR_WORDS if has_words else 1)
     refinement = Refinement(
         steering(query_vectors(scorer, liked)),
         steering(query_vectors(scorer, unliked)),
@@ -113,7 +120,7 @@ def _search(
 
     def ask(batch: Sequence[Query]) -> list[Hits]:
         rankings = [
-            rank_refined(scorer, image, query, refinement, k, where, exact, request.k_factor)
+            rank_refined(scorer, image, query, refinement, k, where, exact, k_factor)
             for image, query in zip(batch, each_row(describe(batch)), strict=True)
         ]
         return _hits(scorer, rankings, batch)

@@ -10,6 +10,7 @@ from lookalike.pipeline import check_index
 from lookalike.pipeline.execution import extraction
 from lookalike.store import open_store
 from support.indexes import Place
+from support.networks import conversion_cache  # noqa: F401
 from support.pictures import labelled_folder
 from support.plugin import ENTRY_POINTS
 

@@ -26,7 +26,7 @@ function descriptorControl(descriptor) {
   const weight = h("input", {
     type: "range",
     min: 0.1,
-    max: 5,
+    max: Math.max(5, Math.ceil(2 * descriptor.weight)),
     step: 0.1,
     "aria-label": `Weight of ${name}`,
     oninput: () => fill(shown, `×${weight.valueAsNumber.toFixed(1)}`),
