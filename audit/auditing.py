@@ -65,7 +65,7 @@ def audit(
         if (sound & measured).any():
             add(check(data.pictures, sound & measured))
     not_blank = np.ones(len(data), bool)
-    not_blank[[flag.row for flag in flags if flag.issue == "blank" and flag.certain]] = False
+    not_blank[[flag.row for flag in flags if flag.issue == "blank"]] = False
     add(find_copies(data, searcher.duplicates(where=where, progress=progress), not_blank))
 
     with Progress(progress) as bar:

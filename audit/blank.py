@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arrays import Array
 from .findings import Flag, rows_of
 
-_FLAT = 4
+_FLAT = 7
 """The span of levels that compression leaves in one colour."""
 _VARIED = 32
 
