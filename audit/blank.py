@@ -21,7 +21,7 @@ def find_blank(pictures: Array, among: Array) -> Iterator[Flag]:
     faint |= is_noise & (contrast <= 5) & (span <= 48)
     # Masks hold all their meaning in a few levels, and scans or star fields in a few pixels.
     blank = faint if np.median(span[among]) > _VARIED else span == 0
-    sparse = spread <= _FLAT
+    sparse = spread <= 4
     nearly = sparse if sparse[among & ~blank].sum() <= 0.05 * among.sum() else False
     for row in rows_of(among & (blank | nearly)):
         level = f"level {pictures['median'][row]:.0f} of 255"

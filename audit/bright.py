@@ -13,6 +13,7 @@ def find_bright(pictures: Array, among: Array) -> Iterator[Flag]:
     shadows, white = pictures["shadows"], pictures["white"]
     usual, high = np.quantile(shadows[among], [0.5, 0.9])
     washed = shadows > max(255 - 0.42 * (255 - usual), min(255 - 0.6 * (255 - high), 200))
+    washed &= pictures["span"] < 160  # Or else it is a small dark thing on a light ground.
     usual_white, much_white = np.quantile(white[among & ~washed], [0.5, 0.9])
     burnt = white > max(much_white + 0.15, min(0.15 + 4 * much_white, 0.7))
     for row in rows_of(among & (washed | burnt)):

@@ -36,20 +36,22 @@ def find_outliers(data: Dataset, points: Array, votes: Votes, among: Array) -> I
     # A whole class may be somewhat far from the rest, unless it is far smaller than the others.
     classes = members_of(np.where(among, data.labels.codes, NONE))
     usual_size = np.median([len(each) for each in classes] or 0)
+    established = np.zeros(len(data.labels.names) + 1, bool)
     for members in classes:
         if len(members) >= max(usual_size / 2, 5):
+            established[data.labels.codes[members[0]]] = True
             remote[members] -= np.median(remote[members]).clip(0, 6)
 
     # The less its label speaks for an image, the less far it need be. NaN is no label to judge.
     support, rival = votes.support, np.nan_to_num(votes.rival_score)
     unsupported = support < 0.25
     far = (remote > 4) & (reach > _RADIUS)
-    far |= ~(support >= 0.5) & ((remote > 4) | (alone > 5))
+    far |= ~(support >= 0.5) & ((remote > 3.5) | (alone > 5))
     far |= (support < 0.6) & (remote > 3) & (reach > _RADIUS)
     far |= unsupported & ((remote > 2.5) | (alone > 3) & (rival < 0.6))
     far |= (support < 0.15) & (alone > 0.8) & (rival < 0.45)
     # One that is typical of another class only has the wrong label.
-    far &= ~((rival > 0.9) & (votes.doubt > 0.5))
+    far &= ~((rival > 0.9) & (votes.doubt > 0.5) & established[votes.rival])
     for row in rows_of(far):
         deviations = max(alone[row], remote[row])
         others = "its nearest neighbours" if alone[row] > remote[row] else "the collection"

@@ -18,4 +18,4 @@ def find_tiny(pictures: Array, among: Array) -> Iterator[Flag]:
         reason = (
             f"It is {width[row]:.0f} × {height[row]:.0f} pixels; the usual side is {usual:.0f}."
         )
-        yield Flag(row, "tiny", 1 - side[row] / usual, reason)
+        yield Flag(row, "tiny", 1 - side[row] / usual, reason, conclusive=side[row] < 64)

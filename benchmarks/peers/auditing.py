@@ -1,8 +1,11 @@
 """Run cleanvision with its defaults on a folder, and write its findings under Lookalike's names."""
 
 import json
+import os
 import sys
 from pathlib import Path
+
+os.environ["TQDM_DISABLE"] = "1"
 
 from cleanvision import Imagelab
 
