@@ -85,14 +85,19 @@ def _notes(data: Dataset, measured: Array, sound: Array, votes: Votes) -> list[s
     notes = []
     if not measured.all():
         notes.append(
-            f"{(~measured).sum():,} images were not checked for being blank, tiny, dark, bright or "
-            f"blurry. {data.index.unmeasured or 'Run `lookalike reindex`.'}"
+            "Images that were not checked for being blank, tiny, dark, bright or blurry: "
+            f"{(~measured).sum():,}. {data.index.unmeasured or 'Run `lookalike reindex`.'}"
         )
-    if sound.sum() < FEWEST_IMAGES:
+    if not data.index.ranking_descriptors:
+        notes.append(
+            "Outliers and labels cannot be checked by keypoints alone. Run `lookalike reindex "
+            "--descriptors default`."
+        )
+    elif sound.sum() < FEWEST_IMAGES:
         notes.append(f"Outliers were not looked for among fewer than {FEWEST_IMAGES} images.")
     if unjudged := (sound & (data.labels.codes != NONE) & np.isnan(votes.doubt)).sum():
         notes.append(
-            f"The labels of {unjudged:,} images were not checked. That needs one label for each "
+            f"Labels that could not be checked: {unjudged:,}. That needs one label for each "
             f"image, and 2 to {MOST_CLASSES:,} classes of at least {SMALLEST_CLASS} images that "
             "resemble each other."
         )

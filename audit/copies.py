@@ -17,8 +17,15 @@ def find_copies(data: Dataset, groups: Sequence[Hits[Duplicate]], among: Array) 
         rows = data.rows([hit.key for hit in group]).tolist()
         members = {r: hit for r, hit in zip(rows, group, strict=True) if r != NONE and among[r]}
         original = min(members, key=lambda row: _order(data.splits.of(row)), default=NONE)
-        for row in members.keys() - {original}:
-            yield _flag(data, row, members[row], original, members[original])
+        labellings = {frozenset(members[original].labels)} if members else set()
+        for row, copy in members.items():
+            if row != original:
+                flag = _flag(data, row, copy, original, members[original])
+                # A copy's label may be the right one, so one copy with each label has to stay.
+                if flag.issue == "duplicate" and frozenset(copy.labels) not in labellings:
+                    labellings.add(frozenset(copy.labels))
+                    flag = flag._replace(certain=False)
+                yield flag
     rows = data.rows(list(data.several_splits)).tolist()
     for row, splits in zip(rows, data.several_splits.values(), strict=True):
         yield Flag(row, "leak", 1, f"This one file is listed in {' and in '.join(splits)}.")
@@ -32,12 +39,10 @@ def _flag(data: Dataset, row: int, copy: Duplicate, kept: int, original: Duplica
     name = "/".join(original.id.split("/")[-2:])
     reason = f"It is a copy{relation} of {name}"
     reason += f", so {home} and {split} share it." if is_leak else "."
-    disputed = set(copy.labels) != set(original.labels)
-    if disputed:
+    if set(copy.labels) != set(original.labels):
         label = f"is labelled “{', '.join(original.labels)}”" if original.label else "has no label"
         reason += f" That one {label}."
-    # Where the labels differ, the copy's may be the right one. Equal vectors prove nothing.
-    certain = (is_leak or not disputed) and data.index.reads_images
+    certain = data.index.reads_images  # Equal precomputed vectors prove nothing.
     score = 1 - max(copy.distance, original.distance)
     return Flag(row, "leak" if is_leak else "duplicate", score, reason, certain, original=kept)
 

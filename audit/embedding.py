@@ -23,6 +23,8 @@ def embed(data: Dataset, progress: Progress) -> Array:
     The descriptors are weighted as in a search, joined, and reduced to their principal components.
     A last value is the length of what those leave out. A tiled image is the mean of its tiles.
     """
+    if not data.index.ranking_descriptors:
+        return np.full((len(data), 1), np.nan, np.float16)
     scorer = Scorer(data.index)
     progress.stage("Reading the vectors", len(data))
     pages, first = _pages(data, scorer), []

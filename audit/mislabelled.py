@@ -9,8 +9,8 @@ from .classifier import Votes
 from .dataset import Dataset
 from .findings import Flag
 
-_LEAST_DOUBT = 0.1
-_MOST_SUPPORT = 0.5
+_LEAST_DOUBT = 0.05
+_MOST_SUPPORT = 0.45
 _FALSE_ALARMS = 0.01
 """The share of the images that may be flagged wrongly, going by the classifier's own estimates."""
 

@@ -192,7 +192,9 @@ def _read_back(draft: Path, file: Path, columns: _Columns, entries: Iterator[Ent
                     raise UsageError(
                         f"The row of {entry.id!r} would not read back as it is.{advice}"
                     )
-                changed.update(k for k, value in entry.metadata.items() if metadata.get(k) != value)
+                changed.update(
+                    k for k, value in entry.metadata.items() if metadata.get(k, "") != value
+                )
     for key in sorted(changed):
         log.warning(f"The column {key!r} reads back as another kind of value, or trimmed.{advice}")
 

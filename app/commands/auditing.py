@@ -67,7 +67,7 @@ def _print_findings(findings: "Findings", filtered: bool) -> None:
         say(f"{issue}: {count:,}" + (f", the clearest {len(shown)}" if count > len(shown) else ""))
         print_table(["score", "image", "reason"], [[f.score, f.id, f.reason] for f in shown], 2)
         say()
-    images = f"{len(findings.dataset):,} images" + (" that pass the filter" if filtered else "")
+    images = _images(len(findings.dataset)) + (" within the filter" if filtered else "")
     if not findings:
         return say(f"Nothing was found wrong with the {images}.")
     say(f"{findings.flagged:,} of the {images} need a look: {_listed(counts)}.")
@@ -78,11 +78,15 @@ def _print_findings(findings: "Findings", filtered: bool) -> None:
 
 def _say_what_was_dropped(findings: "Findings", dropped: "list[Finding]", path: str) -> None:
     total, gone = len(findings.dataset), {each.key for each in dropped}
-    warn(f"Wrote {total - len(dropped):,} of {total:,} images to {path}.")
+    warn(f"Wrote {total - len(dropped):,} of {_images(total)} to {path}.")
     if dropped:
         warn(f"Left out: {_listed(Counter(each.issue for each in dropped))}.")
     if kept := Counter(each.issue for each in findings if each.key not in gone):
         warn(f"Kept, for you to judge: {_listed(kept)}. --drop leaves such issues out too.")
+
+
+def _images(count: int) -> str:
+    return f"{count:,} image{'' if count == 1 else 's'}"
 
 
 def _listed(counts: dict[str, int]) -> str:
