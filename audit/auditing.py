@@ -18,7 +18,7 @@ from .classifier import MOST_CLASSES, SMALLEST_CLASS, Votes, cross_validate
 from .copies import find_copies
 from .dark import find_dark
 from .dataset import NONE, Dataset, read_dataset
-from .embedding import embed
+from .embedding import beside_networks, embed
 from .findings import ISSUES, Finding, Findings, Flag
 from .mislabelled import find_mislabelled
 from .outliers import FEWEST_IMAGES, find_outliers
@@ -74,6 +74,10 @@ def audit(
         judged = sound & ~data.several_labels
         votes = cross_validate(points, np.where(judged, data.labels.codes, NONE))
         notes = _notes(data, measured, sound, votes)
+        # To a network, a stray is hardly further off than two classes are from each other. It
+        # sees what is of another subject, and the other descriptors what is of another style.
+        if others := beside_networks(index):
+            add(find_outliers(data, embed(data, bar, others), votes, sound))
         add(find_outliers(data, points, votes, sound))
         add(find_mislabelled(data, votes, sound))
     for note in notes:

@@ -9,6 +9,7 @@ from ..core.arrays import Array, Floats
 from ..core.progress import Progress
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
+from ..store.index import Index
 from ..store.records import image_of
 from .dataset import NONE, Dataset
 
@@ -17,7 +18,7 @@ _SAMPLE = 1024
 _FARTHEST = 1e4
 
 
-def embed(data: Dataset, progress: Progress) -> Array:
+def embed(data: Dataset, progress: Progress, descriptors: list[str] | None = None) -> Array:
     """Return a row of 16-bit floats for each image: NaN if the index lacks its vectors.
 
     The descriptors are weighted as in a search, joined, and reduced to their principal components.
@@ -25,7 +26,7 @@ def embed(data: Dataset, progress: Progress) -> Array:
     """
     if not data.index.ranking_descriptors:
         return np.full((len(data), 1), np.nan, np.float16)
-    scorer = Scorer(data.index)
+    scorer = Scorer(data.index, descriptors)
     progress.stage("Reading the vectors", len(data))
     pages, first = _pages(data, scorer), []
     for page in pages:
@@ -47,6 +48,13 @@ def embed(data: Dataset, progress: Progress) -> Array:
             seen[rows] = True
     points[~seen] = np.nan
     return points
+
+
+def beside_networks(index: Index) -> list[str]:
+    """The other descriptors that a search uses, if it uses a network too."""
+    used = [spec for spec in index.ranking_descriptors if index.catalog.live.weights[spec]]
+    others = [spec for spec in used if not index.collection(spec).descriptor.neural]
+    return others if others != used else []
 
 
 def squared_distances(some: Floats, others: Floats) -> Floats:

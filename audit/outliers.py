@@ -26,7 +26,7 @@ _RADIUS = 1
 
 def find_outliers(data: Dataset, points: Array, votes: Votes, among: Array) -> Iterator[Flag]:
     """Flag the outliers `among` some images."""
-    rows = np.flatnonzero(among)
+    rows = np.flatnonzero(among & ~np.isnan(points[:, 0]))
     if len(rows) < FEWEST_IMAGES:
         return
     alone, remote, reach = np.full((3, len(data)), np.nan, np.float32)
@@ -50,6 +50,8 @@ def find_outliers(data: Dataset, points: Array, votes: Votes, among: Array) -> I
     far |= (support < 0.6) & (remote > 3) & (reach > _RADIUS)
     far |= unsupported & ((remote > 2.5) | (alone > 3) & (rival < 0.6))
     far |= (support < 0.15) & (alone > 0.8) & (rival < 0.45)
+    if (vouched_for := (support >= 0.5) & ~np.isnan(remote)).any():
+        far |= unsupported & (remote > max(np.quantile(remote[vouched_for], 0.995), 1.5))
     # One that is typical of another class only has the wrong label.
     far &= ~((rival > 0.9) & (votes.doubt > 0.5) & established[votes.rival])
     for row in rows_of(far):

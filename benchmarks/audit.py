@@ -42,12 +42,14 @@ def neural(inputs):
 def speed(inputs):
     """Whole commands on the same files, each the better of two runs. The index exists.
 
+    The sets are Wang with planted faults, and all of ETH-80, whose views are close to each other.
+
     The first audit of an index also compares its suspected copies, which later ones remember, so
     each run has a fresh copy of the store.
     """
     yield ["Images", "cleanvision", "lookalike audit", "Faster by", "Its memory"]
-    folders = [_planted(inputs, "Wang") / "images"] if inputs.data else []
-    for folder in [*folders, inputs.folder("audit-crops", 5000, least=0.3, size=(384, 256))]:
+    folders = inputs.data and [_planted(inputs, "Wang") / "images", inputs.data / "eth80"]
+    for folder in folders or [inputs.wang]:
         store = inputs.index(f"audit-speed-{folder.name}", folder)
         runs = [lookalike("audit", "--json", "--store", _copy(inputs, store)) for _ in range(2)]
         ours = min(runs, key=lambda run: run.seconds)
