@@ -26,7 +26,9 @@ def find_blank(pictures: Array, among: Array) -> Iterator[Flag]:
     for row in rows_of(among & (blank | nearly)):
         level = f"level {pictures['median'][row]:.0f} of 255"
         if not blank[row]:
-            yield Flag(row, "blank", 0.5, f"Nearly all of it is one shade, {level}.")
+            # If the rest is faint, a wrong exposure may be the cause, and is reported too.
+            reason = f"Nearly all of it is one shade, {level}."
+            yield Flag(row, "blank", 0.5, reason, conclusive=span[row] >= 160)
             continue
         certain = bool(span[row] <= _FLAT or (is_noise[row] and contrast[row] <= 2.5))
         reason = f"It is one shade, {level}" + ("." if span[row] <= _FLAT else ", but for noise.")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from lookalike.audit import audit
 from lookalike.search import Searcher
 
-from .audit_images import EDITS, KINDS, SETS, TUNED_ON, write_planted
+from .audit_images import ADJUSTED_ON, EDITS, KINDS, SETS, TUNED_ON, write_planted
 from .timing import command, lookalike, rounded, spelt, times
 
 PEER = Path(__file__).with_name("peers") / "auditing.py"
@@ -26,15 +27,15 @@ def accuracy(inputs):
     for name in SETS:
         folder = _planted(inputs, name)
         peer = inputs.once(f"{folder.name}-peer", partial(_run_peer, folder / "images"))
-        title = name + ("*" if name in TUNED_ON else "")
+        title = name + "*" * (name in TUNED_ON) + "†" * (name in ADJUSTED_ON)
         yield from _rows(title, folder, "Lookalike", _ours(inputs, folder, "default"), KINDS)
         yield from _rows(title, folder, "cleanvision", _read(peer / "found.json"), SHARED)
 
 
 def neural(inputs):
-    """The same, with dinov2 added to the index, on three of the sets."""
+    """The same, with dinov2 added to the index, on four of the sets."""
     yield ["Set", "Images", "By", *KINDS, "False alarms"]
-    for name in ("Wang", "Holidays", "ETH-80"):
+    for name in ("Wang", "Holidays", "ETH-80", "Wang, stray photographs"):
         folder = _planted(inputs, name)
         yield from _rows(name, folder, "dinov2", _ours(inputs, folder, "default,dinov2"), KINDS)
 
@@ -60,7 +61,8 @@ def speed(inputs):
 
 
 def _copy(inputs, store):
-    command("cp", "-r", "--sparse=always", store, copy := inputs.fresh())
+    copy = inputs.fresh()
+    subprocess.run(["cp", "-r", "--sparse=always", store, copy], check=True)
     return copy
 
 

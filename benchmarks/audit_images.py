@@ -52,11 +52,15 @@ SETS = {
     "ETH-80 on white": lambda data: [(c, _on_white(p)) for c, p in _opened(data / "eth80", 5)],
     "Brodatz, second half": lambda data: _tiles(data, slice(56, None)),
     "ETH-80 at 32 px": lambda data: _small(_opened(data / "eth80", 3)),
+    "Wang, stray photographs": lambda data: _opened(data / "wang"),
 }
 TUNED_ON = list(SETS)[:5]
 """The sets on which the audit's methods and limits were chosen."""
+ADJUSTED_ON = ["UKBench", "Holidays", "ETH-80 on white"]
+"""Those whose first results led to further changes."""
 
 _FOREIGN = {
+    "Wang, stray photographs": ("ukbench", "holidays", "eth80"),
     "Wang": ("coil20", "orl", "brodatz"),
     "UKBench": ("coil20", "orl", "brodatz"),
     "Holidays": ("coil20", "orl", "brodatz"),
@@ -109,7 +113,8 @@ def planted(data, name, seed=0):
     random = np.random.default_rng(seed)
     pictures = SETS[name](data)
     labels = sorted({label for label, _ in pictures})
-    foreign = [files(data / each) for each in _FOREIGN[name.split()[0].rstrip(",")]]
+    others = next(sets for start, sets in _FOREIGN.items() if name.startswith(start))
+    foreign = [files(data / each) for each in others]
     kinds = np.repeat(KINDS, min(PLANTED, len(pictures) // 50)).tolist()
     faults = dict(zip(random.permutation(len(pictures)).tolist(), kinds, strict=False))
     copies = []
