@@ -172,7 +172,7 @@ class Index:
         """Do as `entries` does, several times as fast, with only each one's key and labels."""
         for points in self.store.scan(self._searchable, fields=["label"], where=where):
             for key, payload in zip(points.keys, points.payloads, strict=True):
-                labels = payload.get("label")
+                labels: Any = payload.get("label")
                 label, *more = labels if isinstance(labels, list) else [labels]
                 yield Entry(key, key, "", label, more_labels=tuple(more))
 
