@@ -18,21 +18,16 @@ from ...core.errors import MissingFileError, ReadError, SourceError
 from ...core.files import NotAFileError, content_hash, first_bytes, stamped_size
 from ...core.uris import local_path
 from ...store.sources import Source
-from .found import UNKNOWN_STAMP, suffix
+from .found import IMAGE_SUFFIXES, UNKNOWN_STAMP, suffix
 from .image_folders import METADATA_NAMES, ImageTree, MetadataFile
 from .rows import LISTING_RULES, PAGE_SIZE, Failure, File, Page, Part, Row
 from .splits import find_roles
 from .tables.columns import Table
+from .tables.opening import open_table
 from .walking import find_root, walk
 
 log = logging.getLogger("lookalike")
 
-IMAGE_SUFFIXES = {
-    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "tif", "tiff", "gif"),
-    *("bmp", "pnm", "pbm", "pgm", "ppm", "pfm", "avif", "heic", "heif", "hif", "jp2", "j2k"),
-    *("jxl", "dng", "crw", "cr2", "cr3", "nef", "nrw", "arw", "sr2", "orf", "raf", "rw2"),
-    *("pef", "srw"),
-}
 _UNSUPPORTED_SUFFIXES = {"svg", "psd", "exr", "tga", "dcm"}
 _OTHER_SUFFIXES = {
     *("txt", "json", "jsonl", "xml", "xmp", "yaml", "yml", "csv", "tsv", "parquet", "md"),
@@ -146,8 +141,6 @@ def _folder_of(found: File | Failure) -> str | None:
 
 
 def _open_metadata(file: File) -> Table:
-    from .tables.opening import open_table  # Its readers use this module's suffixes.
-
     return open_table(file.name, file.uri, "file_name")
 
 

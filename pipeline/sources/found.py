@@ -3,6 +3,13 @@
 UNKNOWN_STAMP = "unknown"
 """Stands for a file that cannot be looked at. Reading it will report why."""
 
+IMAGE_SUFFIXES = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "tif", "tiff", "gif"),
+    *("bmp", "pnm", "pbm", "pgm", "ppm", "pfm", "avif", "heic", "heif", "hif", "jp2", "j2k"),
+    *("jxl", "dng", "crw", "cr2", "cr3", "nef", "nrw", "arw", "sr2", "orf", "raf", "rw2"),
+    *("pef", "srw"),
+}
+
 _SYSTEM_FOLDERS = {"lost+found", "@eadir", "__macosx", "$recycle.bin", "system volume information"}
 
 

@@ -12,8 +12,8 @@ from ...core.errors import ReadError, SourceError
 from ...core.files import first_bytes
 from ...core.uris import canonical_uri
 from ...store.sources import Source
-from .folders import IMAGE_SUFFIXES, images_among
-from .found import suffix
+from .folders import images_among
+from .found import IMAGE_SUFFIXES, suffix
 from .image_folders import METADATA_NAMES
 from .rows import File
 from .shard_files import (

@@ -13,8 +13,7 @@ from ....core.files import MAX_BYTES
 from ....core.signed_urls import without_secrets
 from ....core.uris import Member
 from ....store.sources import Source
-from ..folders import IMAGE_SUFFIXES
-from ..found import is_system_folder, suffix
+from ..found import IMAGE_SUFFIXES, is_system_folder, suffix
 from ..image_folders import METADATA_NAMES, ImageTree, MetadataFile
 from ..rows import PAGE_SIZE, Failure, Page, Row
 from ..splits import FolderRoles, find_roles

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from ....core.errors import ReadError
-from ..folders import IMAGE_SUFFIXES
+from ..found import IMAGE_SUFFIXES
 from .columns import plain_name
 from .json_rows import JsonRow, JsonRows, numbered_lines
 
