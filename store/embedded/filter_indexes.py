@@ -62,7 +62,7 @@ class FilterIndexer:
             return
         self._tried.update({(name, path): time.monotonic() + _RETRY_SECONDS for path in paths})
         # A writing run builds them itself when it ends.
-        if not shards.leased and (indexes := missing_indexes(shard, paths)):
+        if not shards.leases.held and (indexes := missing_indexes(shard, paths)):
             job = json.dumps([os.getpid(), os.fspath(shards.folder), name, indexes])
             self._builds[name] = start_python(["-m", __name__, job])
             atexit.unregister(self.finish)

@@ -103,12 +103,12 @@ def build(
     """
 
     def gives_way() -> bool:
-        return bool(cancelled) and shards.sweep_scratch().count(name) > 1
+        return bool(cancelled) and shards.scratch.sweep().count(name) > 1
 
     folder = shards.path(name)
     with shards.explaining(name), ExitStack() as cleanup:
         with shards.closed(name) as revision:
-            copy = cleanup.enter_context(shards.scratch(name))
+            copy = cleanup.enter_context(shards.scratch.path_for(name))
             rewritten = copy.with_name("rewritten") if needs.rewrite else None
             if gives_way():
                 return False
@@ -139,7 +139,7 @@ def enlarge_if_outgrown(shards: Shards, name: str, shard: OpenShard) -> None:
     """Move the points of a small shard that has grown, and is being written, to large files."""
     if files.is_small(shard.config) and files.segment_bytes(shard.folder) > SMALL_SHARD_BYTES:
         shards.require_room(3 * SMALL_SHARD_BYTES)
-        with shards.scratch(name) as larger:
+        with shards.scratch.path_for(name) as larger:
             _start_shard(larger, shard.config, small=False)
             copy_points(shard.engine, os.fspath(larger))
             seal(larger, "written")

@@ -13,16 +13,17 @@ import shutil
 import tempfile
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from qdrant_edge import CountRequest, EdgeShard
 
 from ...core.errors import DamagedStoreError, LookalikeError, NoCollectionError, StoreError
+from .leases import Leases
 from .locks import POLL_SECONDS, FileLock
+from .scratch import ScratchFolders
 from .shard_checksums import CHECKSUMS, Seal, seal, sealed_contents, unseal, verify
 from .shard_files import (
     CONFIG,
@@ -52,8 +53,8 @@ _REPLACEMENT = "next"
 # The engine writes through memory maps of sparse files. On a full disk that kills the process
 # with no error to catch, so a write is refused while there is still room.
 _RESERVE = 64 << 20
-_LEASE_PATIENCE_SECONDS = 600.0
-"""How long a writing run that makes no progress is waited for."""
+_UPKEEP_STALL_SECONDS = 600.0
+"""How long a write waits for a graph build that makes no progress."""
 _LINGERING_SECONDS = 5.0
 """How long the engine's own lock may outlast its holder's turn, in a child that is about to end."""
 _HAS_VIEWS = os.name == "posix"
@@ -111,17 +112,11 @@ class Shards:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.turns = Turns(folder, lambda: bool(self._writable), self._close_writable)
+        self.leases = Leases(folder)
+        self.scratch = ScratchFolders(folder / "scratch", self.turns)
         self._root = folder / "collections"
-        self._scratch = folder / "scratch"
         self._views: dict[str, OpenShard] = {}
         self._writable: dict[str, OpenShard] = {}
-        self._leases: set[FileLock] = set()
-        self._reported = 0.0
-
-    @property
-    def leased(self) -> bool:
-        """Whether a writing run is under way in this process."""
-        return bool(self._leases)
 
     def path(self, name: str) -> Path:
         """A shard's folder."""
@@ -136,7 +131,7 @@ class Shards:
 
     def read(self, name: str, action: Callable[[OpenShard], Value]) -> Value:
         """Return what `action` reads from a shard. It may be called twice."""
-        self._report_progress()
+        self.leases.report_progress()
         with self.explaining(name):
             view = self._views.get(name)
             if view and self._is_current(view):
@@ -153,7 +148,7 @@ class Shards:
             self.require(name)
             with self.turns.hold():
                 # A writing run will probably write here, and should not have to open it twice.
-                return action(self._open(name, writable=self.leased or not _HAS_VIEWS))
+                return action(self._open(name, writable=self.leases.held or not _HAS_VIEWS))
 
     def peek(self, name: str, action: Callable[[Shard], Value]) -> Value:
         """Do as `read` does, but leave a sealed shard closed: opening a large one takes seconds."""
@@ -169,7 +164,7 @@ class Shards:
     @contextmanager
     def writing(self, name: str, changes: int, room: int = 0) -> Iterator[OpenShard]:
         """Have a shard to oneself, to change so many points, which needs `room` bytes."""
-        self._report_progress()
+        self.leases.report_progress()
         with self.explaining(name):
             if name not in self._writable:
                 self.require(name)
@@ -190,7 +185,7 @@ class Shards:
         lock = FileLock(self.folder / f"{_UPKEEP}{name}")
         try:
             with self.explaining(), suppress(FileNotFoundError):  # Its holder has just deleted it.
-                lock.acquire(f"the graph of {name} to be built", _LEASE_PATIENCE_SECONDS)
+                lock.acquire(f"the graph of {name} to be built", _UPKEEP_STALL_SECONDS)
             yield
         finally:
             if lock.held:
@@ -205,7 +200,7 @@ class Shards:
                 if not self._exists(name):
                     self.require_room(0)
                     self.drop(name)
-                    with self.scratch(name) as made:
+                    with self.scratch.path_for(name) as made:
                         make(made)
                         seal(made, "settled")
                         (made / _MARKER).touch()
@@ -215,7 +210,7 @@ class Shards:
         """Delete a shard if it exists, without opening it."""
         with self.explaining():
             if self.path(name).exists():
-                with self.scratch(name) as dropped, self.turns.hold():
+                with self.scratch.path_for(name) as dropped, self.turns.hold():
                     self._views.pop(name, None)
                     if shard := self._writable.pop(name, None):
                         shard.engine.close()
@@ -245,57 +240,19 @@ class Shards:
             return True
 
     @contextmanager
-    def scratch(self, name: str) -> Iterator[Path]:
-        """Give a path at which to make a folder for work on a shard. It is deleted afterwards."""
-        folder = self._scratch / f"{name}.{uuid.uuid4().hex}"
-        lock = FileLock(folder / "lock")
-        try:
-            with self.turns.hold():
-                folder.mkdir(parents=True)
-                lock.try_acquire()
-            yield folder / "shard"
-        finally:
-            lock.release()
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def sweep_scratch(self) -> list[str]:
-        """Delete what killed processes left, and list the shard of each piece of work under way."""
-        under_way = []
-        with self.turns.hold():
-            for folder in self._scratch.glob("*"):
-                lock = FileLock(folder / "lock")
-                with suppress(FileNotFoundError, NotADirectoryError):
-                    if lock.try_acquire():
-                        lock.release()
-                        shutil.rmtree(folder, ignore_errors=True)
-                    else:
-                        under_way.append(folder.stem)
-        return under_way
-
-    @contextmanager
     def lease(self, index: str) -> Iterator[Callable[[], None]]:
-        """Wait to become an index's only writer. Calling the value shows progress to others."""
-        lock = FileLock(self.folder / f"writer.{index}.lock")
-        try:
+        """Wait to become an index's only writer, and yield a function that reports progress."""
+        with ExitStack() as stack:
             with self.explaining():
                 self._root.mkdir(parents=True, exist_ok=True)
-                lock.acquire(f"another run on the index {index!r} to end", _LEASE_PATIENCE_SECONDS)
-                self._leases.add(lock)
-                self.sweep_scratch()
-            yield self._report_progress
-        finally:
-            self._leases.discard(lock)
-            try:
-                with self.explaining():
-                    self.turns.release()
-            finally:
-                lock.release()
+                stack.enter_context(self.leases.hold(index, before_release=self._end_turn))
+                self.scratch.sweep()
+            yield self.leases.report_progress
 
     def close(self) -> None:
         """Close every shard. One that is used again is opened again."""
         self._views.clear()
-        with self.explaining():
-            self.turns.release()
+        self._end_turn()
 
     def require(self, name: str) -> None:
         """Refuse a collection that does not exist."""
@@ -329,6 +286,10 @@ class Shards:
                 raise DamagedStoreError(name) from error
             cause = getattr(error, "strerror", None) or outside_cause(str(error)) or error
             raise StoreError(f"Cannot use the store {self.folder}: {cause}.") from error
+
+    def _end_turn(self) -> None:
+        with self.explaining():
+            self.turns.release()
 
     def _exists(self, name: str) -> bool:
         return (self.path(name) / _MARKER).exists() or (self.path(name) / CHECKSUMS).exists()
@@ -417,19 +378,13 @@ class Shards:
             finally:
                 self._close_writable()
 
-    def _report_progress(self) -> None:
-        if self._leases and time.monotonic() - self._reported > _LEASE_PATIENCE_SECONDS / 100:
-            self._reported = time.monotonic()
-            for lock in list(self._leases):
-                lock.report_progress()
-
     def disown(self) -> None:
         """In a forked child, never use or close the parent's shards, whose threads are gone."""
         for shard in [*self._views.values(), *self._writable.values()]:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(shard.engine))
         self._views.clear()
         self._writable.clear()
-        self._leases.clear()
+        self.leases.disown()
 
 
 def _revision(folder: Path) -> Revision | None:

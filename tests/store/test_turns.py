@@ -10,7 +10,7 @@ import pytest
 
 from lookalike.core.errors import NoIndexError, StoreError
 from lookalike.store import open_store
-from lookalike.store.embedded import locks, shards, turns
+from lookalike.store.embedded import leases, locks, shards, turns
 from support.children import child, may_fork
 from support.forks import Fork
 from support.pictures import picture
@@ -145,7 +145,7 @@ def test_the_wait_for_a_suspended_writer_ends_and_names_it(store, monkeypatch, c
 
 
 def test_a_run_is_waited_for_as_long_as_it_makes_progress(store, monkeypatch):
-    monkeypatch.setattr(shards, "_LEASE_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(leases, "_STALL_SECONDS", 0.05)
     complaint, looks = locks.Patience.complaint, []
 
     def writer():
