@@ -133,9 +133,12 @@ def cross_validate(
 
     confusion = np.zeros((len(labelled.labels),) * 2, np.int32)
     for fold in used:
-        seen, unseen = np.flatnonzero(assigned != fold), np.flatnonzero(tested & (assigned == fold))
-        predict = train(classifier, Training(examples, seen, classes[seen], k))
-        np.add.at(confusion, (classes[unseen], predict(examples.select(unseen))), 1)
+        training, held_out = (
+            np.flatnonzero(assigned != fold),
+            np.flatnonzero(tested & (assigned == fold)),
+        )
+        predict = train(classifier, Training(examples, training, classes[training], k))
+        np.add.at(confusion, (classes[held_out], predict(examples.select(held_out))), 1)
     return CrossValidation(
         scorer.descriptor,
         None if classifier == "bayes" else scorer.distance,
@@ -223,13 +226,17 @@ def _grouped(
             )
     groups = number_groups(labelled.entries, group_by)
     enough, unit = can_test(labelled.classes, groups), group_by or "image"
-    lonely = [label for label, has_two in zip(labelled.labels, enough, strict=True) if not has_two]
-    names = ", ".join(lonely[:5]) + (f" and {len(lonely) - 5:,} more" if len(lonely) > 5 else "")
+    untestable = [
+        label for label, has_two in zip(labelled.labels, enough, strict=True) if not has_two
+    ]
+    names = ", ".join(untestable[:5]) + (
+        f" and {len(lonely) - 5:,} more" if len(untestable) > 5 else ""
+    )
     if enough.sum() < 2:
         raise LookalikeError(
             f"Cross-validation needs two classes with more than one {unit} each, but there is "
             f"only one {unit} in {names}."
         )
-    if lonely:
+    if untestable:
         notes.append(f"Not tested, for having only one {unit}: {names}.")
     return group_by, groups, notes

@@ -9,7 +9,7 @@ from ..core.entries import Entry
 from ..core.errors import LookalikeError, require_range
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
-from .census import group_of
+from .image_labels import group_of
 
 SAMPLE = 8000
 MAX_SAMPLE = 30_000

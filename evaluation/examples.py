@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
-from .census import NONE
+from .image_labels import NONE
 from .scores import Example
 from .task import Task
 
@@ -16,8 +16,8 @@ def extremes(
     """Return the best and the worst queries, from different classes where there are enough."""
     relevance = task.relevance
     order = np.argsort(-average_precision, kind="stable")
-    best = _varied(order[: (len(order) + 1) // 2], relevance.queries.labels)
-    worst = _varied(order[(len(order) + 1) // 2 :][::-1], relevance.queries.labels)
+    best = _from_different_classes(order[: (len(order) + 1) // 2], relevance.queries.labels)
+    worst = _from_different_classes(order[(len(order) + 1) // 2 :][::-1], relevance.queries.labels)
     hits = {row: relevance.gallery.keys_at(tops[row][tops[row] != NONE]) for row in best + worst}
     queries = dict(zip(hits, relevance.queries.keys_at(np.array(list(hits))), strict=True))
     entries = task.index.fetch(list(set(queries.values()).union(*hits.values())))
@@ -37,7 +37,7 @@ def extremes(
     return examples(best), examples(worst)
 
 
-def _varied(rows: Array, labels: Array) -> list[int]:
+def _from_different_classes(rows: Array, labels: Array) -> list[int]:
     repeats = np.ones(len(rows), bool)
     repeats[np.unique(labels[rows], return_index=True)[1]] = False
     return rows[np.sort(np.argsort(repeats, kind="stable")[:_SHOWN])].tolist()

@@ -14,7 +14,7 @@ from ..search.ranking import rank, smallest
 from ..search.scoring import Scorer
 from ..store.base import Filter
 from ..store.gallery import Vectors
-from .census import NONE, Census
+from .image_labels import NONE, ImageLabels
 from .relevance import Relevance
 from .reranking import Reranking
 
@@ -25,7 +25,7 @@ _DISTANCES_PER_BLOCK = 1 << 24
 _IMAGES_PER_PAGE = 1 << 14
 
 
-def load_vectors(scorer: Scorer, gallery: Census, where: Filter | None) -> Vectors:
+def load_vectors(scorer: Scorer, gallery: ImageLabels, where: Filter | None) -> Vectors:
     """Read the vectors of the whole gallery."""
     shapes = [(len(gallery), part.collection.info.size) for part in scorer.parts]
     large = 4 * sum(rows * size for rows, size in shapes) > _IN_MEMORY
@@ -48,7 +48,7 @@ def fetch_vectors(scorer: Scorer, keys: Sequence[str]) -> Vectors:
     return gallery.vectors
 
 
-class WholeRanker:
+class ExhaustiveRanker:
     """Compares each query with every image, and returns the top `depth`, or all of them."""
 
     def __init__(
@@ -64,20 +64,20 @@ class WholeRanker:
         shortlist = reranking.reranker.depth if reranking else 0
         self._depth = min(depth or self._count, self._count)
         self._length = min(max(self._depth, shortlist), self._count)
-        self._between = scorer.among(vectors) if self._count <= shortlist else None
+        self._gallery_distances = scorer.among(vectors) if self._count <= shortlist else None
         # The kernels rearrange the gallery for each block, which a few queries would not repay.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
         """How many queries to rank at once."""
         if self._length < self._count:  # Only the distances take memory, not the rankings.
             self.block = int(np.clip(_DISTANCES_PER_BLOCK // self._count, 16, 128))
-        if self._between is not None:
+        if self._gallery_distances is not None:
             self.block = shortlist // 2  # Diffusion builds its graph anew for each block.
 
     def __call__(self, rows: slice, queries: Vectors) -> Array:
         distances = self._distances(rows, queries)
         self._relevance.hide(rows, distances)
-        if self._reranking and (between := self._between) is not None:
-            distances = self._reranking.of_all(rows, distances, lambda: between)
+        if self._reranking and (between := self._gallery_distances) is not None:
+            distances = self._reranking.rerank_gallery(rows, distances, lambda: between)
         rankings = np.empty((len(distances), self._length), np.int32)
         step = max(1, _PAIRS_PER_BLOCK // self._count)
         for start in range(0, len(distances), step):
@@ -85,17 +85,17 @@ class WholeRanker:
         lengths = np.count_nonzero(distances < np.inf, axis=1).tolist()
         for row, (ranking, length) in enumerate(zip(rankings, lengths, strict=True)):
             ranking[length:] = NONE
-            if self._reranking and self._between is None:
+            if self._reranking and self._gallery_distances is None:
                 query = [matrix[row : row + 1] for matrix in queries]
-                ranking[:length] = self._reranking.of_head(
+                ranking[:length] = self._reranking.rerank_shortlist(
                     rows.start + row, query, ranking[:length], self._vectors_at
                 )[: self._length]
         return rankings[:, : self._depth]
 
     def _distances(self, rows: slice, queries: Vectors) -> Floats:
         own = self._relevance.own[rows]
-        if self._between is not None and (own != NONE).all():
-            return self._between[own]
+        if self._gallery_distances is not None and (own != NONE).all():
+            return self._gallery_distances[own]
         distances = np.empty((len(own), self._count), np.float32)
         for start in range(0, self._count, _IMAGES_PER_PAGE):
             page = slice(start, start + _IMAGES_PER_PAGE)
@@ -138,7 +138,7 @@ class SearchRanker:
                 ranking = ranking[relevance.admits(rows.start + row, ranking)][:length]
                 if self._reranking:
                     query = [matrix[row : row + 1] for matrix in queries]
-                    ranking = self._reranking.of_head(
+                    ranking = self._reranking.rerank_shortlist(
                         rows.start + row, query, ranking, self._vectors_at
                     )
                 rankings[row, : len(ranking)] = ranking[: self._depth]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..core.arrays import Array
-from .census import NONE, Census
+from .image_labels import NONE, ImageLabels
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Judged:
 class Relevance:
     """An image is relevant if it shares a label with the query, unless there are judgments."""
 
-    queries: Census
-    gallery: Census
+    queries: ImageLabels
+    gallery: ImageLabels
     include_self: bool
     judged: list[Judged] | None = None
 
@@ -149,8 +149,8 @@ def _positions_by_value(values: Array) -> dict[int, list[int]]:
     return positions
 
 
-def _label_and_group(census: Census) -> Array:
-    return (census.labels.astype(np.int64) << 32) + census.groups
+def _label_and_group(images: ImageLabels) -> Array:
+    return (images.labels.astype(np.int64) << 32) + images.groups
 
 
 def _occurrences(values: Array, among: Array) -> Array:

@@ -21,14 +21,16 @@ class Reranking:
     reranker: Reranker
     task: Task
 
-    def of_all(self, rows: slice, distances: Floats, between: Callable[[], Floats]) -> Floats:
+    def rerank_gallery(
+        self, rows: slice, distances: Floats, between: Callable[[], Floats]
+    ) -> Floats:
         """Return some queries' new distances to a gallery that is no longer than a shortlist."""
         relevance = self.task.relevance
         queries = list(map(self._prepared, range(len(relevance.queries))[rows]))
         keys = relevance.gallery.keys_at(slice(None))
         return self.reranker.rerank(Shortlist(keys, distances, queries, between))
 
-    def of_head(
+    def rerank_shortlist(
         self, row: int, query: Vectors, ranking: Array, vectors_at: Callable[[Array], Vectors]
     ) -> Array:
         """Reorder the shortlist of one query's ranking. The images beyond it keep their order."""

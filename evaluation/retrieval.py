@@ -15,7 +15,7 @@ from ..search.rerankers.table import find_reranker
 from ..search.scoring import Scorer, Weights
 from ..store.filters import Where
 from ..store.index import Index
-from .census import NONE
+from .image_labels import NONE
 from .measures import CUTOFFS
 from .protocol import LARGE, LARGE_DEPTH, Protocol
 from .run import Run
@@ -137,11 +137,11 @@ def evaluate(
         seed=seed,
         depth=depth or None,
         include_self=include_self,
-        group_by=task.coder.group_by,
+        group_by=task.encoder.group_by,
         rerank=rerank,
-        weights=_shares(families[0][0]),
-        where=_spelt(where),
-        query_where=_spelt(query_where),
+        weights=_fusion_weights(families[0][0]),
+        where=_filter_text(where),
+        query_where=_filter_text(query_where),
         query_set=query_set,
         qrels=qrels,
         text=text,
@@ -170,7 +170,7 @@ def _scorers(
     ]
 
 
-def _shares(scorer: Scorer) -> dict[str, float] | None:
+def _fusion_weights(scorer: Scorer) -> dict[str, float] | None:
     shares = {part.collection.spec: part.share for part in scorer.parts}
     return shares if len(shares) > 1 else None
 
@@ -184,7 +184,7 @@ def _checked_cutoffs(at: int | Iterable[int], depth: int | None) -> list[int]:
     return sorted(set(map(int, given)))
 
 
-def _spelt(where: Where | None) -> str | None:
+def _filter_text(where: Where | None) -> str | None:
     if isinstance(where, Mapping):
         where = [f"{key}={value}" for key, value in where.items()]
     return (where if isinstance(where, str) else " and ".join(where or ())) or None

@@ -13,10 +13,10 @@ from ..core.threads import in_parallel
 from ..search.rerankers.table import find_reranker
 from ..search.scoring import Scorer
 from ..store.gallery import Vectors
-from .census import NONE
 from .examples import extremes
+from .image_labels import NONE
 from .measures import Measures, measure
-from .rankers import SearchRanker, WholeRanker, fetch_vectors, load_vectors
+from .rankers import ExhaustiveRanker, SearchRanker, fetch_vectors, load_vectors
 from .reranking import Reranking
 from .scores import TOP, PerQuery, Score
 from .task import Task
@@ -53,7 +53,7 @@ class Run:
         method = find_reranker(self.rerank)
         reranking = method and Reranking(method(scorer), task)
         if vectors:
-            ranker = WholeRanker(scorer, relevance, vectors, self.depth, reranking)
+            ranker = ExhaustiveRanker(scorer, relevance, vectors, self.depth, reranking)
         else:
             assert self.depth
             ranker = SearchRanker(scorer, relevance, task.filter_for, self.depth, reranking)

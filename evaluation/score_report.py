@@ -10,8 +10,8 @@ import numpy as np
 from ..core.names import natural_order
 from ..search.thumbnails import Card, Strip, embed
 from . import score_tables
-from .census import NONE
 from .figures import Chart, bar_chart, confusion_chart, line_chart
+from .image_labels import NONE
 from .measures import RECALL_LEVELS
 from .query_set import LabelQuery
 from .report import Facts, Part, Section, Strips, write_page

@@ -14,7 +14,7 @@ from ..core.arrays import Array
 from ..core.entries import Entry
 from ..core.errors import unknown
 from ..core.names import natural_order
-from .census import NONE
+from .image_labels import NONE
 from .measures import Measures
 from .protocol import Protocol
 from .significance import holm, interval, paired_test

@@ -13,7 +13,7 @@ from ..core.names import known_name
 from ..store.base import Filter
 from ..store.filters import Where
 from ..store.index import Index
-from .census import NONE, Census, Coder
+from .image_labels import NONE, ImageLabels, LabelEncoder
 from .protocol import LARGE, LARGE_QUERIES
 from .query_set import describe_labels, describe_queries, label_queries, list_queries
 from .relevance import Relevance
@@ -30,7 +30,7 @@ class Task:
 
     index: Index
     where: Filter | None
-    coder: Coder
+    encoder: LabelEncoder
     relevance: Relevance
     eligible: int
     without_relevant: int
@@ -42,18 +42,18 @@ class Task:
     @cached_property
     def classes(self) -> list[str]:
         """The labels, by code."""
-        return list(map(str, self.coder.labels))
+        return list(map(str, self.encoder.labels))
 
     def filter_for(self, group: int) -> Filter | None:
         """The gallery without one group."""
         if group == NONE:
             return self.where
-        members = self.index.filter({str(self.coder.group_by): self._groups[group]})
+        members = self.index.filter({str(self.encoder.group_by): self._groups[group]})
         return {"must_not": [members], **({"must": [self.where]} if self.where else {})}
 
     @cached_property
     def _groups(self) -> list[object]:
-        return list(self.coder.groups)
+        return list(self.encoder.groups)
 
 
 def prepare_task(
@@ -72,19 +72,19 @@ def prepare_task(
     with_ids: bool,
 ) -> Task:
     """Read the index's labels, and draw the queries among those with something to find."""
-    coder = Coder(group_by and metadata_key(index, group_by), with_ids or bool(qrels))
+    encoder = LabelEncoder(group_by and metadata_key(index, group_by), with_ids or bool(qrels))
     gallery_filter, query_filter = index.filter(where), index.filter(query_where)
-    gallery = pool = _indexed(index, coder, gallery_filter, "--where")
+    gallery = pool = _indexed(index, encoder, gallery_filter, "--where")
     roots, outside = [source.uri for source in index.catalog.sources], {}
     query_roots = roots
     if query_set:
         root, entries = list_queries(index, query_set)
-        pool, outside, query_roots = coder.census(entries), {e.key: e for e in entries}, [root]
+        pool, outside, query_roots = encoder.encode(entries), {e.key: e for e in entries}, [root]
     elif text:
-        entries = label_queries(list(map(str, coder.labels)))
-        pool, outside = coder.census(entries), {entry.key: entry for entry in entries}
+        entries = label_queries(list(map(str, encoder.labels)))
+        pool, outside = encoder.encode(entries), {entry.key: entry for entry in entries}
     elif query_filter:
-        pool = _indexed(index, coder, query_filter, "--query-where")
+        pool = _indexed(index, encoder, query_filter, "--query-where")
 
     relevance = Relevance(pool, gallery, include_self)
     if qrels:
@@ -92,7 +92,7 @@ def prepare_task(
         relevance = replace(relevance.take(rows), judged=judged)
     eligible = np.flatnonzero(relevance.counts)
     if not len(eligible):
-        raise NothingToEvaluateError(_why_no_queries(relevance, coder.group_by))
+        raise NothingToEvaluateError(_why_no_queries(relevance, encoder.group_by))
     without_relevant = len(relevance.queries) - len(eligible)
     if queries is None and len(gallery) > LARGE:
         queries = LARGE_QUERIES
@@ -106,17 +106,17 @@ def prepare_task(
         readable, described = describe_queries(index, specs, drawn)
         relevance, count = relevance.take(readable), count - len(drawn) + len(readable)
     return Task(
-        index, gallery_filter, coder, relevance, count, without_relevant, outside, described
+        index, gallery_filter, encoder, relevance, count, without_relevant, outside, described
     )
 
 
-def _indexed(index: Index, coder: Coder, where: Filter | None, option: str) -> Census:
-    needs_records = coder.with_ids or coder.group_by
-    census = coder.census(index.entries(where) if needs_records else index.labelled_keys(where))
-    if not len(census):
+def _indexed(index: Index, encoder: LabelEncoder, where: Filter | None, option: str) -> ImageLabels:
+    needs_records = encoder.with_ids or encoder.group_by
+    images = encoder.encode(index.entries(where) if needs_records else index.labelled_keys(where))
+    if not len(images):
         cause = f"No image matches {option}" if where and index.count() else "The index is empty"
         raise NothingToEvaluateError(f"{cause}, so there is nothing to evaluate.")
-    return census
+    return images
 
 
 def metadata_key(index: Index, given: str) -> str:
@@ -135,8 +135,8 @@ def _draw(eligible: Array, count: int | None, seed: int) -> Array:
 def _why_no_queries(relevance: Relevance, group_by: str | None) -> str:
     if relevance.judged is not None:
         return "The qrels call no image relevant to any query, apart from those that are left out."
-    for name, census in (("images", relevance.gallery), ("queries", relevance.queries)):
-        if (census.labels == NONE).all():
+    for name, images in (("images", relevance.gallery), ("queries", relevance.queries)):
+        if (images.labels == NONE).all():
             return (
                 f"The {name} have no labels to score against. Put each class in a folder of its "
                 "own, add a `label` column, or give --qrels."

@@ -16,7 +16,7 @@ from ..core.arrays import Array
 from ..core.errors import LookalikeError
 from ..core.uris import canonical_uri
 from ..search.files import write_text
-from .census import NONE, Census
+from .image_labels import NONE, ImageLabels
 from .relevance import Judged, Relevance
 
 log = logging.getLogger("lookalike")
@@ -29,7 +29,11 @@ _AMBIGUOUS = -2
 
 
 def read_qrels(
-    path: str, queries: Census, query_roots: Sequence[str], gallery: Census, roots: Sequence[str]
+    path: str,
+    queries: ImageLabels,
+    query_roots: Sequence[str],
+    gallery: ImageLabels,
+    roots: Sequence[str],
 ) -> tuple[Array, list[Judged]]:
     """Return the rows of the queries that a file judges, in order, and what is relevant to each.
 
@@ -82,12 +86,12 @@ class RunWriter:
             yield "".join(f"{query} 0 {name} 1\n" for name in names)
 
 
-def _trec_ids(census: Census) -> list[str]:
+def _trec_ids(images: ImageLabels) -> list[str]:
     """Name each image by its percent-encoded id, or by its key if the id is not unique."""
-    uses = Counter(census.ids)
+    uses = Counter(images.ids)
     return [
         re.sub(r"[\s%\x00-\x1f]", lambda match: quote(match[0]), name) if uses[name] == 1 else key
-        for name, key in zip(census.ids, census.keys_at(slice(None)), strict=True)
+        for name, key in zip(images.ids, images.keys_at(slice(None)), strict=True)
     ]
 
 
@@ -112,11 +116,11 @@ def _read_grades(path: str) -> dict[str, dict[str, int]]:
     return grades
 
 
-def _find(names: Iterable[str], census: Census, roots: Sequence[str]) -> dict[str, int]:
+def _find(names: Iterable[str], images: ImageLabels, roots: Sequence[str]) -> dict[str, int]:
     known: dict[str, int] = {}
-    for position, name in enumerate(census.ids):
+    for position, name in enumerate(images.ids):
         known[name] = _AMBIGUOUS if name in known else position
-    known.update(zip(census.keys_at(slice(None)), range(len(census)), strict=True))
+    known.update(zip(images.keys_at(slice(None)), range(len(images)), strict=True))
 
     def find(token: str) -> int:
         for name in dict.fromkeys([unquote(token), token]):

@@ -11,9 +11,9 @@ from ..core.arrays import Floats
 
 # Barely below the 0 of an image far from every example. An unliked image lies beside what is
 # wanted, so a strong push would throw out its good neighbours too.
-_UNLIKED = -0.05
+_UNLIKED_TARGET = -0.05
 _RIDGE = 0.05
-_NARROWEST = 0.4
+_MIN_BANDWIDTH = 0.4
 """The kernel's least width, as a share of the candidates' mean distance from the liked examples."""
 
 
@@ -25,12 +25,12 @@ def refine(from_liked: Floats, from_unliked: Floats, among: Floats) -> Floats:
         from_unliked: (m, n) distances from the unliked examples, of which there may be none.
         among: (p + m, p + m) distances among the examples, the liked ones first.
     """
-    spacing = among.sum(dtype=float) / max(1, np.count_nonzero(among))
-    reach = from_liked.sum(dtype=float) / max(1, from_liked.size)
-    width = max(spacing, _NARROWEST * reach) or 1.0
-    targets = np.repeat([1, _UNLIKED], [len(from_liked), len(from_unliked)])
+    mean_among = among.sum(dtype=float) / max(1, np.count_nonzero(among))
+    mean_to_liked = from_liked.sum(dtype=float) / max(1, from_liked.size)
+    bandwidth = max(mean_among, _MIN_BANDWIDTH * mean_to_liked) or 1.0
+    targets = np.repeat([1, _UNLIKED_TARGET], [len(from_liked), len(from_unliked)])
     # Not every distance gives a positive definite kernel, and a plain solve could then blow up.
-    eigenvalues, axes = np.linalg.eigh(np.exp(-among.astype(float) / width))
-    weights = axes @ (targets @ axes / (eigenvalues.clip(0) + _RIDGE))
-    likeness = np.exp(-np.vstack([from_liked, from_unliked], dtype=float) / width)
-    return np.exp(-(weights @ likeness)).astype(np.float32)
+    eigenvalues, eigenvectors = np.linalg.eigh(np.exp(-among.astype(float) / bandwidth))
+    weights = eigenvectors @ (targets @ eigenvectors / (eigenvalues.clip(0) + _RIDGE))
+    similarities = np.exp(-np.vstack([from_liked, from_unliked], dtype=float) / bandwidth)
+    return np.exp(-(weights @ similarities)).astype(np.float32)

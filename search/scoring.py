@@ -140,7 +140,7 @@ def _shares(
     usual = [by_spec[spec] for spec in specs]
     if isinstance(weights, Mapping):
         named = {spec: weight for name, weight in weights.items() for spec in index.specs([name])}
-        if strays := named.keys() - set(specs):
+        if unknown := named.keys() - set(specs):
             raise UsageError(f"There is a weight for {min(strays)}, which is not being searched.")
         weights = [named.get(spec, weight) for spec, weight in zip(specs, usual, strict=True)]
     given = np.asarray(usual if weights is None else weights, float)
@@ -153,9 +153,9 @@ def _shares(
 
 
 def _understanding_text(index: Index, shares: Mapping[str, float]) -> dict[str, float]:
-    readers = {spec: share for spec, share in shares.items() if understands_text(spec)}
-    if readers:
-        return {spec: share / sum(readers.values()) for spec, share in readers.items()}
+    text_shares = {spec: share for spec, share in shares.items() if understands_text(spec)}
+    if text_shares:
+        return {spec: share / sum(text_shares.values()) for spec, share in text_shares.items()}
     if others := list(filter(understands_text, index.descriptors)):
         raise UsageError(
             f"Text means nothing to {', '.join(shares)}. Search with {others[0]} as well, at a "

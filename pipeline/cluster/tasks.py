@@ -202,7 +202,7 @@ def _perform(pickled_stage: "array[int]", pickled_batch: bytes) -> bytes:
         if stage.unfit:
             return pickle.dumps(stage.unfit)
     if stage.client_process != _THIS_PROCESS:
-        _cap_threads_for_good()
+        _limit_library_threads()
     batch, warmed_up, start = pickle.loads(pickled_batch), stage.warmed_up, time.perf_counter()
     answer = stage.task(stage.job, batch) if batch else _describe_noise(stage.job)
     reply = answer, time.perf_counter() - start, warmed_up, len(pickled_batch)
@@ -230,7 +230,7 @@ def _describe_noise(job: Job) -> None:
 
 
 @cache
-def _cap_threads_for_good() -> ExitStack:
+def _limit_library_threads() -> ExitStack:
     stack = ExitStack()
     stack.enter_context(single_threaded_libraries())
     return stack

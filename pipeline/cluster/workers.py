@@ -106,7 +106,7 @@ class _Dispatch(Generic[Item]):
 
     def results(self) -> Iterator[Finished]:
         suspects: list[list[Item]] = []
-        self._top_up()
+        self._submit_more()
         while self._tasks:
             finished = self._tasks.next()
             images = self._batches.images(finished.batch)
@@ -118,17 +118,17 @@ class _Dispatch(Generic[Item]):
             # Suspects are examined on an idle cluster, so a few of them wait until the end. But
             # many suggest that nothing will succeed, and then no more work is started.
             if len(suspects) <= min(self._health.threads(), _MOST_SUSPECTS):
-                self._top_up()
+                self._submit_more()
             if finished.cost:
                 yield finished
             if suspects and not self._tasks:
-                yield from self._examine(suspects)
+                yield from self._retry_suspects(suspects)
                 suspects = []
-                self._top_up()
+                self._submit_more()
         if self._out_of_memory:
             raise self._health.memory_error(_OUT_OF_MEMORY)
 
-    def _top_up(self) -> None:
+    def _submit_more(self) -> None:
         threads = self._health.threads()
         while self._batches.wants_more(len(self._tasks), self._images_in_flight, threads):
             if not (batch := self._batches.take(threads)):
@@ -136,19 +136,19 @@ class _Dispatch(Generic[Item]):
             self._images_in_flight += self._batches.images(batch)
             self._tasks.submit(batch)
 
-    def _examine(self, suspects: list[list[Item]]) -> Iterator[Finished]:
+    def _retry_suspects(self, suspects: list[list[Item]]) -> Iterator[Finished]:
         """Run again the batches whose workers died, one at a time.
 
         A dying worker takes innocent batches with it. Run alone, only the guilty one dies again.
         """
-        self._require_sound_workers()
+        self._require_healthy_workers()
         for suspect in suspects:
             yield from self._isolate(suspect)
 
     def _isolate(self, batch: list[Item]) -> Generator[Finished, None, bool]:
         """Yield the answers for a batch, and return whether some one item of it kills a worker."""
         before = self._health.memory_kills()
-        finished = self._alone(batch)
+        finished = self._run_alone(batch)
         if finished.cost:
             yield finished
             return False
@@ -160,7 +160,7 @@ class _Dispatch(Generic[Item]):
             if not found:
                 self._batches.stay_below(self._batches.images(batch))
             return found
-        self._require_sound_workers()
+        self._require_healthy_workers()
         if self._health.killed_for_memory_since(before):
             self._out_of_memory += 1
             if self._out_of_memory == _MOST_OUT_OF_MEMORY:
@@ -169,15 +169,15 @@ class _Dispatch(Generic[Item]):
             yield finished
         return True
 
-    def _require_sound_workers(self) -> None:
+    def _require_healthy_workers(self) -> None:
         """Refuse to blame an image on workers that also die without one."""
-        if not self._alone([]).cost:
+        if not self._run_alone([]).cost:
             raise self._health.memory_error(
                 "The workers die even on a small made-up picture, so no image is at fault. The "
                 "usual cause is too little memory."
             )
 
-    def _alone(self, batch: list[Item]) -> Finished:
+    def _run_alone(self, batch: list[Item]) -> Finished:
         """Run a batch with nothing else in flight. One death may be chance, so it takes two."""
         self._tasks.submit(batch)
         finished = self._tasks.next()

@@ -37,7 +37,7 @@ _OTHER_SUFFIXES = {
 }
 _KNOWN_SUFFIXES = IMAGE_SUFFIXES | _UNSUPPORTED_SUFFIXES | _OTHER_SUFFIXES
 _SPOOLED_BYTES = 32 << 20
-_FILES_TRIED = 3
+_FILES_SNIFFED = 3
 """Where no file is named as an image, so many are opened to see whether the folder holds any."""
 
 
@@ -60,7 +60,7 @@ class FolderLister:
             for folder, files in self._walk(metadata, failures):
                 folders.append(folder)
                 if any(suffix(file.name) in IMAGE_SUFFIXES for file in files) or any(
-                    images_among([file]) for file in files[:_FILES_TRIED]
+                    images_among([file]) for file in files[:_FILES_SNIFFED]
                 ):
                     with_images.add(folder)
                 pickle.dump(list(zip(*files, strict=True)), spool)
@@ -132,8 +132,8 @@ class FolderLister:
             return ""
         places = [file.uri.removeprefix(self._root.uri) for file in files]
         # The name of a link is not in its target's URI, and a metadata file goes by the name.
-        said = [str(LISTING_RULES), *places, *(file.name for file in files), *stamps]
-        return content_hash("\0".join(said).encode(errors="surrogatepass"))
+        inputs = [str(LISTING_RULES), *places, *(file.name for file in files), *stamps]
+        return content_hash("\0".join(inputs).encode(errors="surrogatepass"))
 
 
 def _folder_of(found: File | Failure) -> str | None:

@@ -64,8 +64,8 @@ class ImageTree:
 
     def depends_on(self, folder: str) -> list[str]:
         """Everything but its own files that the rows of a folder depend on, for its stamp."""
-        said = self._roles.label(folder), self._roles.split(folder), self._source.label_column
-        return [repr(said), *(file.stamp for file in self._above(folder))]
+        inputs = self._roles.label(folder), self._roles.split(folder), self._source.label_column
+        return [repr(inputs), *(file.stamp for file in self._above(folder))]
 
     def describe(self, page: Page, folder: str, names: Sequence[str], rows: Sequence[Row]) -> None:
         """Fill in rows of a page, which are all the images of a folder, with these file names."""

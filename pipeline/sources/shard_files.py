@@ -24,7 +24,7 @@ LIST_SUFFIXES = ("csv", "tsv", "txt", *JSON_LINES_SUFFIXES)
 SHARD_SUFFIXES = (*PARQUET_SUFFIXES, *ARROW_SUFFIXES, *ARCHIVE_SUFFIXES)
 
 _COMPRESSED_TAR = re.compile(r".*\.(tar\.(gz|bz2|xz|zst)|tgz)", re.IGNORECASE | re.DOTALL)
-_LOGS = {
+_TRANSACTION_LOGS = {
     "a Delta Lake table": "_delta_log",
     "an Iceberg table": "metadata/*.metadata.json*",
     "a Hudi table": ".hoodie",
@@ -65,7 +65,7 @@ def choose_shards(
     if parquet and (not only_describes or wants_vectors or source.uri_column == "url"):
         return parquet
     plain = [file for file in files if suffix(file.name) in ARCHIVE_SUFFIXES]
-    return _saved(arrow, states) or plain or list(files)
+    return _current_arrow_files(arrow, states) or plain or list(files)
 
 
 def other_formats(files: Sequence[File], shards: Sequence[File]) -> list[File]:
@@ -74,7 +74,7 @@ def other_formats(files: Sequence[File], shards: Sequence[File]) -> list[File]:
     return [file for file in files if suffix(file.name) not in formats and _stem(file) not in stems]
 
 
-def refuse_logged_tables(shards: Sequence[File]) -> None:
+def refuse_transactional_tables(shards: Sequence[File]) -> None:
     """Refuse Parquet files that belong to a table whose log says which of them are current."""
     folders: set[str] = set()
     for shard in shards:
@@ -86,7 +86,7 @@ def refuse_logged_tables(shards: Sequence[File]) -> None:
             folders.add(folder)
     # A table's log is never inside one of its partitions.
     roots = sorted(folder for folder in folders if "=" not in posixpath.basename(folder))
-    for root, found in zip(roots, ahead(_logged_table, roots, read_deadline()), strict=True):
+    for root, found in zip(roots, ahead(_table_format, roots, read_deadline()), strict=True):
         # Credentials need not allow a look at the folders above a source.
         if isinstance(found, str):
             raise SourceError(
@@ -96,9 +96,9 @@ def refuse_logged_tables(shards: Sequence[File]) -> None:
             )
 
 
-def _logged_table(folder: str) -> str | None:
+def _table_format(folder: str) -> str | None:
     files, path = any_filesystem(folder)
-    for name, log in _LOGS.items():
+    for name, log in _TRANSACTION_LOGS.items():
         inner, _, pattern = log.partition("/")
         if files.isdir(f"{path}/{inner}"):
             names = files.ls(f"{path}/{inner}", detail=False) if pattern else []
@@ -107,7 +107,7 @@ def _logged_table(folder: str) -> str | None:
     return None
 
 
-def _saved(arrow: list[File], states: Sequence[File]) -> list[File]:
+def _current_arrow_files(arrow: list[File], states: Sequence[File]) -> list[File]:
     """Leave out the caches of `datasets`, and shards that remain from an earlier save."""
     folders = {file.folder for file in arrow}
     current = {state.folder: _named_in(state) for state in states if state.folder in folders}

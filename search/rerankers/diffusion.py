@@ -15,11 +15,11 @@ from .base import Reranker, Shortlist
 
 _SEEDS = 8
 _SEED_FALLOFF = 4.0
-_ONE_WAY = np.float32(0.2)
+_ONE_WAY_WEIGHT = np.float32(0.2)
 """What a link counts for when only one of its ends has the other as a neighbour."""
 _ALPHA = np.float32(0.98)
 _STEPS = 40
-_QUERIES_TOGETHER = 64
+_QUERY_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def diffuse(from_queries: Floats, between: Floats, neural: bool) -> Floats:
     distances = np.empty(from_queries.shape, np.float32)
     if distances.size:
         graph = _Graph(between, _NEURAL if neural else _CLASSICAL)
-        for start in range(0, len(distances), _QUERIES_TOGETHER):
-            rows = slice(start, start + _QUERIES_TOGETHER)
+        for start in range(0, len(distances), _QUERY_BATCH):
+            rows = slice(start, start + _QUERY_BATCH)
             distances[rows] = _as_distances(graph.scores(from_queries[rows]), from_queries[rows])
     return distances
 
@@ -75,10 +75,12 @@ class _Graph:
         # In a small collection, a full set of neighbours would reach across every group.
         self._k = k = min(tuning.neighbours, max(2, round(count**0.5)), count - 1)
         neighbours, lengths = _nearest(between, k, True)
-        self._widths = widths = _widths(lengths)
-        weights = _affinity(lengths, widths[:, None], widths[neighbours], tuning.falloff)
+        self._local_scales = local_scales = _local_scales(lengths)
+        weights = _affinity(
+            lengths, local_scales[:, None], local_scales[neighbours], tuning.falloff
+        )
         mutual = (neighbours[neighbours] == np.arange(count)[:, None, None]).any(axis=2)
-        weights *= np.where(mutual, np.float32(0.5), _ONE_WAY)
+        weights *= np.where(mutual, np.float32(0.5), _ONE_WAY_WEIGHT)
         starts = k * np.arange(count + 1)
         outward = csr_array((weights.ravel(), neighbours.ravel(), starts), (count, count))
         self._links = links = csr_array(outward + outward.T)
@@ -88,8 +90,8 @@ class _Graph:
     def scores(self, from_queries: Floats) -> Array:
         """Return how much of each query's score reaches each image."""
         seeds, lengths = _nearest(from_queries, min(_SEEDS, max(1, self._k)), False)
-        widths = _widths(lengths)[:, None]
-        strengths = _affinity(lengths, widths, self._widths[seeds], _SEED_FALLOFF)
+        local_scales = _local_scales(lengths)[:, None]
+        strengths = _affinity(lengths, local_scales, self._local_scales[seeds], _SEED_FALLOFF)
         sources = np.zeros(from_queries.shape[::-1], np.float32)
         np.put_along_axis(sources, seeds.T, strengths.T, 0)
         present = np.ascontiguousarray(np.isfinite(from_queries).T, np.float32)
@@ -99,12 +101,14 @@ class _Graph:
             scores += sources
             scores *= present
         # A near-copy of the query stays ahead, however well connected its neighbours are.
-        closeness = widths / np.maximum(2 * from_queries, widths / 100 + np.float32(1e-30))
+        closeness = local_scales / np.maximum(
+            2 * from_queries, local_scales / 100 + np.float32(1e-30)
+        )
         # Scores settle in proportion to √degree, which would favour hubs whatever the query.
         return scores.T * self._scale * np.square(np.square(closeness.clip(1)))
 
 
-def _widths(lengths: Floats) -> Floats:
+def _local_scales(lengths: Floats) -> Floats:
     """Each image's own scale, so that dense and sparse regions link alike."""
     finite = np.isfinite(lengths)
     return lengths.sum(axis=1, where=finite) / finite.sum(axis=1, dtype=np.float32).clip(1)
@@ -121,8 +125,10 @@ def _as_distances(scores: Floats, from_queries: Floats) -> Floats:
     top = scores.max(axis=1, keepdims=True) + np.float32(1e-30)
     present = np.isfinite(from_queries)
     furthest = from_queries.max(axis=1, keepdims=True, where=present, initial=1e-30)
-    fall = np.log(top) - np.log(scores + np.float32(1e-30)) + np.float32(0.01)
-    distances = np.where(scores > 1e-30, fall / (fall + 1), 1 + from_queries / furthest) / 2
+    log_ratio = np.log(top) - np.log(scores + np.float32(1e-30)) + np.float32(0.01)
+    distances = (
+        np.where(scores > 1e-30, log_ratio / (log_ratio + 1), 1 + from_queries / furthest) / 2
+    )
     return np.where(from_queries == 0, np.float32(0), distances).astype(np.float32)
 
 

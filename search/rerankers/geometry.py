@@ -17,13 +17,13 @@ from ..queries import Query
 from ..scoring import Scorer
 from .base import Prepared, Reranker, Shortlist
 
-_CHANCE = 3.0
+_CHANCE_WEIGHT = 3.0
 """Unrelated pictures have agreeing pairs of about this weight, so less makes no difference."""
 
-_PER_RANK = 0.7
+_RANK_PENALTY = 0.7
 """The weight of pairs that makes up for being e times as far down the plain ranking."""
 
-_REMEMBERED = 10_000
+_CACHE_SIZE = 10_000
 """How many images' keypoints are kept, since the queries of an evaluation share candidates."""
 
 
@@ -38,7 +38,7 @@ class Geometry(Reranker):
     def __init__(self, scorer: Scorer) -> None:
         super().__init__(scorer)
         self._matcher = Matcher(scorer.index)
-        self._remembered: dict[str, Features] = {}
+        self._cache: dict[str, Features] = {}
 
     def prepare(self, query: Query, region: Region | None, where: Filter | None) -> Prepared:
         if isinstance(query, Entry) and region is None:
@@ -70,15 +70,15 @@ class Geometry(Reranker):
         ]
 
     def _features(self, keys: Sequence[str]) -> list[Features | None]:
-        if len(self._remembered) > _REMEMBERED:
-            self._remembered = {}
-        known = self._remembered
+        if len(self._cache) > _CACHE_SIZE:
+            self._cache = {}
+        known = self._cache
         known |= self._matcher.features([key for key in keys if key not in known])
         return [known.get(key) for key in keys]
 
 
 def _distance(views: Sequence[View], image: Features | None, rank: int) -> float:
-    weight, verified = _CHANCE, []
+    weight, verified = _CHANCE_WEIGHT, []
     for view in views:
         if image is None:  # A run has removed it meanwhile.
             break
@@ -86,5 +86,5 @@ def _distance(views: Sequence[View], image: Features | None, rank: int) -> float
         weight = max(weight, float(pairs.weights.sum()))
         if overlap := verify_pairs(view, image, pairs, mirrored):
             verified.append(overlap.distance / 2)
-    merit = weight - _PER_RANK * np.log1p(rank)
-    return min(verified, default=1 - 0.5 / (1 + np.exp(-merit / 20)))
+    score = weight - _RANK_PENALTY * np.log1p(rank)
+    return min(verified, default=1 - 0.5 / (1 + np.exp(-score / 20)))

@@ -17,7 +17,7 @@ from subprocess import Popen, TimeoutExpired
 from .. import base
 from ..base import Filter
 from .shard_process import start_python
-from .shard_upkeep import Needs, build, missing_indexes, remember_filtered
+from .shard_upkeep import Maintenance, build, missing_indexes, remember_filtered
 from .shard_worker import has_died
 from .shards import OpenShard, Shards
 
@@ -48,8 +48,8 @@ class FilterIndexer:
             for path in _paths(where)
             if path not in shard.indexes and now >= self._tried.get((name, path), now)
         ]
-        pays = paths and shard.occupancy.points >= base.GRAPH_FROM
-        if pays and self._starting.acquire(blocking=False):
+        worthwhile = paths and shard.occupancy.points >= base.GRAPH_FROM
+        if worthwhile and self._starting.acquire(blocking=False):
             try:
                 with suppress(OSError):  # The search can do without.
                     self._start(shards, name, shard, paths)
@@ -101,7 +101,7 @@ def _paths(where: Filter) -> Iterator[str]:
 
 def _build_for(caller: int, folder: str, name: str, indexes: dict[str, str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So as to delete the copy.
-    build(Shards.of(folder), name, Needs(indexes), cancelled=lambda: has_died(caller))
+    build(Shards.of(folder), name, Maintenance(indexes), cancelled=lambda: has_died(caller))
 
 
 if __name__ == "__main__":

@@ -24,18 +24,18 @@ _BUSY_SHARE = 0.1
 """A process that uses this share of one core counts as making progress."""
 
 
-class Patience:
+class StallDetector:
     """Ends the wait for a process that is suspended, or that has long done nothing."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._sign: object = None
+        self._progress_marker: object = None
         self._cpu_seconds = 0.0
         self._progressed = self._running = time.monotonic()
         self._next_look = self._progressed + min(0.5, seconds)
 
-    def complaint(self, pid: int | None, sign: object = None) -> str | None:
-        """Say why the wait should end, if it should. Any change of `sign` counts as progress.
+    def diagnose(self, pid: int | None, progress_marker: object = None) -> str | None:
+        """Say why the wait should end, if it should. Any change of `progress_marker` counts as progress.
 
         `pid` is None for a process of another machine or container, which cannot be inspected.
         """
@@ -45,8 +45,12 @@ class Patience:
         self._next_look = now + min(0.5, self._seconds)
         suspended, cpu_seconds = _inspect(pid) if pid else (False, 0.0)
         worked = abs(cpu_seconds - self._cpu_seconds) > _BUSY_SHARE * self._seconds
-        if worked or (pid, sign) != self._sign:
-            self._sign, self._cpu_seconds, self._progressed = (pid, sign), cpu_seconds, now
+        if worked or (pid, progress_marker) != self._progress_marker:
+            self._progress_marker, self._cpu_seconds, self._progressed = (
+                (pid, progress_marker),
+                cpu_seconds,
+                now,
+            )
         if not suspended:
             self._running = now
         if now - self._running > _SUSPENDED_SECONDS:
@@ -109,13 +113,13 @@ class FileLock:
 
         `what` completes the sentence "Waiting for …". `on_wait` is called after each attempt.
         """
-        patience, notice = Patience(seconds), time.monotonic() + _NOTICE_SECONDS
+        detector, notice = StallDetector(seconds), time.monotonic() + _NOTICE_SECONDS
         while not self.try_acquire():
             if on_wait:
                 on_wait()
             pid, holder = self.holder()
-            if complaint := patience.complaint(pid, self.path.stat().st_mtime_ns):
-                raise StoreError(f"Gave up waiting for {what}: {holder} {complaint}")
+            if problem := detector.diagnose(pid, self.path.stat().st_mtime_ns):
+                raise StoreError(f"Gave up waiting for {what}: {holder} {problem}")
             if time.monotonic() > notice:
                 log.warning(f"Waiting for {what} ({holder}).")
                 notice = float("inf")

@@ -54,7 +54,7 @@ def verify(folder: Path, collection: str) -> Seal | None:
     state, digest = config.pop(_MARK, (None, None))
     if digest != _digest(record):
         # A record that does not match its mark is itself damaged, and proves nothing.
-        if lost := _first_loss(folder, {} if state else record.get("files", {})):
+        if lost := _first_lost_file(folder, {} if state else record.get("files", {})):
             raise DamagedStoreError(collection, f"{lost} is missing or cut short")
         return None
     if _digest(config) != record["config"]:
@@ -72,7 +72,7 @@ def sealed_contents(folder: Path) -> dict[str, Any] | None:
     return _read_object(folder / CHECKSUMS).get("contents")
 
 
-def _first_loss(folder: Path, recorded: dict[str, list[int]]) -> str | None:
+def _first_lost_file(folder: Path, recorded: dict[str, list[int]]) -> str | None:
     """Find a file that no crash can have removed or shortened."""
     for name, (size, _) in recorded.items():
         path = folder / name

@@ -14,16 +14,16 @@ from subprocess import DEVNULL
 from typing import IO
 
 from ...core.errors import DamagedStoreError, StoreError
-from .locks import Patience
+from .locks import StallDetector
 
 Stream = int | IO[bytes]
 
 _SCRIPT = Path(__file__).with_name("shard_worker.py")
-_PATIENCE_SECONDS = 600.0
+_STALL_SECONDS = 600.0
 _LOCKED = "WouldBlock"
 
 _SYSTEM_ERRORS = ("ENOSPC", "EDQUOT", "EFBIG", "EACCES", "EPERM", "EROFS", "EMFILE", "ENFILE")
-_OUTSIDE_CAUSES = {
+_EXTERNAL_CAUSES = {
     _LOCKED: "another process has it open",
     "Out of memory": "there is not enough memory",
     "memory allocation of": "there is not enough memory",
@@ -36,9 +36,9 @@ _SIGNS_OF_DAMAGE = ("Service runtime error", "Inconsistent storage", "Storage fi
 _CRASHES = ("SIGBUS", "SIGSEGV", "SIGABRT", "SIGILL", "SIGFPE")
 
 
-def outside_cause(message: str) -> str | None:
+def external_cause(message: str) -> str | None:
     """What an error of the engine blames other than the files, such as a full disk."""
-    return next((cause for sign, cause in _OUTSIDE_CAUSES.items() if sign in message), None)
+    return next((cause for sign, cause in _EXTERNAL_CAUSES.items() if sign in message), None)
 
 
 def shows_damage(message: str) -> bool:
@@ -47,12 +47,12 @@ def shows_damage(message: str) -> bool:
     The engine's errors are all of one class, so only their words tell them apart.
     """
     signs = (*_SIGNS_OF_DAMAGE, "PanicException")
-    return any(sign in message for sign in signs) and not outside_cause(message)
+    return any(sign in message for sign in signs) and not external_cause(message)
 
 
 def is_locked(message: str) -> bool:
     """Whether an error means that another process has the shard open."""
-    return _LOCKED in message or _OUTSIDE_CAUSES[_LOCKED] in message
+    return _LOCKED in message or _EXTERNAL_CAUSES[_LOCKED] in message
 
 
 def start_python(
@@ -119,7 +119,7 @@ def run_engine(
     if not status:
         return
     crashed = any(-status == getattr(signal, name, None) for name in _CRASHES)
-    cause = outside_cause(message)
+    cause = external_cause(message)
     if not cause and (crashed or shows_damage(message)):
         raise DamagedStoreError(collection)
     cause = cause or message.strip().rpartition("\n")[2] or f"it ended with status {status}"
@@ -127,12 +127,12 @@ def run_engine(
 
 
 def _wait(process: subprocess.Popen[bytes], collection: str, cancelled: Callable[[], bool]) -> None:
-    patience = Patience(_PATIENCE_SECONDS)
+    detector = StallDetector(_STALL_SECONDS)
     while not cancelled():
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.05)
             return
-        if complaint := patience.complaint(process.pid):
+        if problem := detector.diagnose(process.pid):
             process.send_signal(getattr(signal, "SIGCONT", signal.SIGTERM))  # So that it can end.
-            raise StoreError(f"Process {process.pid}, which works on {collection}, {complaint}")
+            raise StoreError(f"Process {process.pid}, which works on {collection}, {problem}")
     raise StoreError(f"The work on {collection} was cancelled.")

@@ -39,7 +39,7 @@ _ALWAYS_INDEXED = "label"
 
 
 @dataclass(frozen=True)
-class Needs:
+class Maintenance:
     """The work that a shard is due."""
 
     indexes: dict[str, str]
@@ -55,19 +55,21 @@ class Needs:
         return bool(self.indexes or self.optimize or self.rewrite)
 
 
-def needs_of(shard: Shard) -> Needs:
+def maintenance_due(shard: Shard) -> Maintenance:
     """Decide from a few counts what a shard is due."""
     shard.refresh()
     used = shard.occupancy
     deleted = used.slots - used.points
     wasteful = deleted >= max(_DELETED_POINTS, _DELETED_SHARE * used.slots)
-    worn = used.dead_share > base.MOST_DEAD_NODES
+    too_many_dead = used.dead_share > base.MOST_DEAD_NODES
     if used.points < base.GRAPH_FROM:
-        return Needs({}, rewrite=wasteful or worn, kept_share=1 - deleted / max(1, used.slots))
+        return Maintenance(
+            {}, rewrite=wasteful or too_many_dead, kept_share=1 - deleted / max(1, used.slots)
+        )
     behind = used.outside_graphs >= max(base.SCAN_FILTERED_BELOW, _OUTSIDE_SHARE * used.points)
-    return Needs(
+    return Maintenance(
         missing_indexes(shard, [_ALWAYS_INDEXED, *_filtered_paths(shard.folder)]),
-        optimize=wasteful or worn or (behind and _is_searched(shard.config)),
+        optimize=wasteful or too_many_dead or (behind and _is_searched(shard.config)),
     )
 
 
@@ -83,34 +85,34 @@ def maintain(shards: Shards, name: str, rewrite: bool = False) -> None:
     """Do the work that a shard is due, or with `rewrite`, copy its points to new files."""
 
     def attempt() -> bool:
-        needs = Needs({}, rewrite=True) if rewrite else shards.read(name, needs_of)
+        needs = Maintenance({}, rewrite=True) if rewrite else shards.read(name, maintenance_due)
         return not needs or build(shards, name, needs)
 
     if attempt():
         return
     # A write during the work has made it void. So that one does not again, writers now wait.
-    with shards.holding_writers_back(name):
+    with shards.blocking_writers(name):
         if not (attempt() or attempt()):
             raise StoreError(f"The collection {name} keeps changing while its graph is built.")
 
 
 def build(
-    shards: Shards, name: str, needs: Needs, cancelled: Callable[[], bool] | None = None
+    shards: Shards, name: str, needs: Maintenance, cancelled: Callable[[], bool] | None = None
 ) -> bool:
     """Have the engine work on a copy. Return whether that has replaced the shard.
 
     Work that can be `cancelled` is optional, and gives way to any other work on the shard.
     """
 
-    def gives_way() -> bool:
+    def is_preempted() -> bool:
         return bool(cancelled) and shards.scratch.sweep().count(name) > 1
 
     folder = shards.path(name)
-    with shards.explaining(name), ExitStack() as cleanup:
+    with shards.translating_errors(name), ExitStack() as cleanup:
         with shards.closed(name) as revision:
             copy = cleanup.enter_context(shards.scratch.path_for(name))
             rewritten = copy.with_name("rewritten") if needs.rewrite else None
-            if gives_way():
+            if is_preempted():
                 return False
             size = round(files.segment_bytes(folder) * needs.kept_share)
             # Rewritten points also go to the log. A filter index is small beside the vectors.
@@ -131,8 +133,10 @@ def build(
         result = rewritten or copy
         seal(result, "written")
         with shards.turns.hold():
-            types_stand = needs.indexes.items() <= read_schemas(folder).items()
-            return types_stand and not gives_way() and shards.replace(name, revision, result)
+            schemas_unchanged = needs.indexes.items() <= read_schemas(folder).items()
+            return (
+                schemas_unchanged and not is_preempted() and shards.replace(name, revision, result)
+            )
 
 
 def enlarge_if_outgrown(shards: Shards, name: str, shard: OpenShard) -> None:
@@ -160,7 +164,7 @@ def declare_schemas(shards: Shards, name: str, schemas: Mapping[str, str | None]
             if path in schemas and kind != _index_type(schemas[path])
         ]
 
-    with shards.explaining(name):
+    with shards.translating_errors(name):
         shards.require(name)
         with shards.turns.hold():
             known = read_schemas(shards.path(name))
@@ -224,7 +228,7 @@ def _start_shard(folder: Path, config: dict[str, Any], small: bool) -> None:
 
 
 def _optimizers(config: dict[str, Any]) -> dict[str, Any]:
-    """Settings under which the engine does all that `needs_of` found due."""
+    """Settings under which the engine does all that `maintenance_due` found due."""
     vector_bytes = 4 * max(vector["size"] for vector in config["vectors"].values())
     smallest_kb = max(1, min(_SMALLEST_GRAPH, base.SCAN_FILTERED_BELOW) * vector_bytes // 1024)
     return {

@@ -56,11 +56,11 @@ def work(folder: str, indexes: dict[str, str], optimize: bool, copy_to: str | No
     for _ in range(2):
         shard.update(edge.UpdateOperation.delete_points([]))
     shard.flush()
-    _try_out(shard, Path(folder))
+    _read_sample(shard, Path(folder))
     shard.close()
 
 
-def _try_out(shard: Any, folder: Path) -> None:
+def _read_sample(shard: Any, folder: Path) -> None:
     """Read and search a sample, so that damaged files fail here and not in the caller."""
     import qdrant_edge as edge
 

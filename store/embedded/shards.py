@@ -35,7 +35,7 @@ from .shard_files import (
     read_json,
     read_occupancy,
 )
-from .shard_process import is_locked, outside_cause, run_engine, shows_damage
+from .shard_process import external_cause, is_locked, run_engine, shows_damage
 from .turns import Turns
 
 Value = TypeVar("Value")
@@ -55,7 +55,7 @@ _REPLACEMENT = "next"
 _RESERVE = 64 << 20
 _UPKEEP_STALL_SECONDS = 600.0
 """How long a write waits for a graph build that makes no progress."""
-_LINGERING_SECONDS = 5.0
+_UNLOCK_WAIT_SECONDS = 5.0
 """How long the engine's own lock may outlast its holder's turn, in a child that is about to end."""
 _HAS_VIEWS = os.name == "posix"
 """Views need symbolic links, and files that can be replaced while they are open."""
@@ -84,15 +84,15 @@ class OpenShard(Shard):
         """Whether the present revision was begun by this process, and may be added to."""
         self.changes = 0
         """How many points have been written or deleted since `occupancy` was counted."""
-        self._survey()
+        self._read_counts()
 
     def refresh(self) -> None:
         if self.changes:
             self.engine.flush()
-            self._survey()
+            self._read_counts()
             self.changes = 0
 
-    def _survey(self) -> None:
+    def _read_counts(self) -> None:
         info = self.engine.info()
         self.occupancy = read_occupancy(self.folder, info.points_count)
         self.indexes = {path: index.data_type for path, index in info.payload_schema.items()}
@@ -124,7 +124,7 @@ class Shards:
 
     def names(self) -> list[str]:
         """List the collections, without taking the turn."""
-        with self.explaining():
+        with self.translating_errors():
             if not self._root.exists():
                 return []
             return sorted(filter(self._exists, os.listdir(self._root)))
@@ -132,7 +132,7 @@ class Shards:
     def read(self, name: str, action: Callable[[OpenShard], Value]) -> Value:
         """Return what `action` reads from a shard. It may be called twice."""
         self.leases.report_progress()
-        with self.explaining(name):
+        with self.translating_errors(name):
             view = self._views.get(name)
             if view and self._is_current(view):
                 # A write that begins during the action makes its result, or its failure, void.
@@ -153,7 +153,7 @@ class Shards:
     def peek(self, name: str, action: Callable[[Shard], Value]) -> Value:
         """Do as `read` does, but leave a sealed shard closed: opening a large one takes seconds."""
         if name not in self._views and name not in self._writable:
-            with self.explaining(name):
+            with self.translating_errors(name):
                 self.require(name)
                 with self.turns.hold():
                     self._check(name)
@@ -165,11 +165,11 @@ class Shards:
     def writing(self, name: str, changes: int, room: int = 0) -> Iterator[OpenShard]:
         """Have a shard to oneself, to change so many points, which needs `room` bytes."""
         self.leases.report_progress()
-        with self.explaining(name):
+        with self.translating_errors(name):
             if name not in self._writable:
                 self.require(name)
             if os.path.exists(f"{self.folder}/{_UPKEEP}{name}"):
-                with self.holding_writers_back(name):
+                with self.blocking_writers(name):
                     pass
             with self.turns.hold():
                 self.require_room(room)
@@ -180,11 +180,14 @@ class Shards:
                 yield shard
 
     @contextmanager
-    def holding_writers_back(self, name: str) -> Iterator[None]:
+    def blocking_writers(self, name: str) -> Iterator[None]:
         """Have writes to a shard wait for the length of a block, after waiting as they would."""
         lock = FileLock(self.folder / f"{_UPKEEP}{name}")
         try:
-            with self.explaining(), suppress(FileNotFoundError):  # Its holder has just deleted it.
+            with (
+                self.translating_errors(),
+                suppress(FileNotFoundError),
+            ):  # Its holder has just deleted it.
                 lock.acquire(f"the graph of {name} to be built", _UPKEEP_STALL_SECONDS)
             yield
         finally:
@@ -194,7 +197,7 @@ class Shards:
 
     def create(self, name: str, make: Callable[[Path], None]) -> None:
         """Create a shard, unless it exists. `make` is to leave a closed one in a new folder."""
-        with self.explaining():
+        with self.translating_errors():
             self._root.mkdir(parents=True, exist_ok=True)
             with self.turns.hold():
                 if not self._exists(name):
@@ -208,7 +211,7 @@ class Shards:
 
     def drop(self, name: str) -> None:
         """Delete a shard if it exists, without opening it."""
-        with self.explaining():
+        with self.translating_errors():
             if self.path(name).exists():
                 with self.scratch.path_for(name) as dropped, self.turns.hold():
                     self._views.pop(name, None)
@@ -243,7 +246,7 @@ class Shards:
     def lease(self, index: str) -> Iterator[Callable[[], None]]:
         """Wait to become an index's only writer, and yield a function that reports progress."""
         with ExitStack() as stack:
-            with self.explaining():
+            with self.translating_errors():
                 self._root.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(self.leases.hold(index, before_release=self._end_turn))
                 self.scratch.sweep()
@@ -270,7 +273,7 @@ class Shards:
             )
 
     @contextmanager
-    def explaining(self, name: str | None = None) -> Iterator[None]:
+    def translating_errors(self, name: str | None = None) -> Iterator[None]:
         """Turn the engine's errors and panics, and the file system's errors, into `StoreError`."""
         try:
             yield
@@ -284,11 +287,11 @@ class Shards:
                 ) from error
             if name and shows_damage(repr(error)):
                 raise DamagedStoreError(name) from error
-            cause = getattr(error, "strerror", None) or outside_cause(str(error)) or error
+            cause = getattr(error, "strerror", None) or external_cause(str(error)) or error
             raise StoreError(f"Cannot use the store {self.folder}: {cause}.") from error
 
     def _end_turn(self) -> None:
-        with self.explaining():
+        with self.translating_errors():
             self.turns.release()
 
     def _exists(self, name: str) -> bool:
@@ -312,12 +315,12 @@ class Shards:
         if not writable and (view := self._views.get(name)):
             return view
         folder = self.path(name)
-        with self.turns.not_counting():
+        with self.turns.extending():
             state = self._check(name)
             if writable:
                 self._views.pop(name, None)
                 unseal(folder)
-                engine = _once_unlocked(lambda: EdgeShard.load(os.fspath(folder)))
+                engine = _retry_while_locked(lambda: EdgeShard.load(os.fspath(folder)))
             elif state == "settled":
                 engine = _load_view(folder)
             else:
@@ -341,7 +344,7 @@ class Shards:
         # Its log has to be replayed, and nothing vouches for its files, which may crash the engine.
         self._begin_revision(name)
         unseal(folder)
-        _once_unlocked(lambda: run_engine(folder, name))
+        _retry_while_locked(lambda: run_engine(folder, name))
         if log_is_behind(folder):
             raise DamagedStoreError(name, "part of its write-ahead log is missing")
         seal(folder, "written")
@@ -407,8 +410,8 @@ def _load_view(folder: Path) -> EdgeShard:
         return EdgeShard.load(view)
 
 
-def _once_unlocked(load: Callable[[], Value]) -> Value:
-    deadline = time.monotonic() + _LINGERING_SECONDS
+def _retry_while_locked(load: Callable[[], Value]) -> Value:
+    deadline = time.monotonic() + _UNLOCK_WAIT_SECONDS
     while True:
         try:
             return load()

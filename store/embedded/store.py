@@ -197,7 +197,7 @@ class EmbeddedStore(Store):
         shard_upkeep.declare_schemas(self._shards, collection, schemas)
 
     def wants_graph(self, collection: str) -> bool:
-        return bool(self._shards.peek(collection, shard_upkeep.needs_of))
+        return bool(self._shards.peek(collection, shard_upkeep.maintenance_due))
 
     def build_graph(self, collection: str) -> None:
         shard_upkeep.maintain(self._shards, collection)

@@ -11,7 +11,7 @@ from .locks import POLL_SECONDS, FileLock
 
 _TURN_SECONDS = 1.0
 """How long a process may keep the turn from others. Each change of holder reopens files."""
-_PATIENCE_SECONDS = 120.0
+_STALL_SECONDS = 120.0
 """How long a holder that makes no progress is waited for."""
 _SIGNAL_SECONDS = 0.5
 """How long a waiter's signal lasts. One that is killed or suspended stops renewing it."""
@@ -54,7 +54,7 @@ class Turns:
                     self._keep_or_release()
 
     @contextmanager
-    def not_counting(self) -> Iterator[None]:
+    def extending(self) -> Iterator[None]:
         """Lengthen the turn by the time that a block takes, which goes on opening files."""
         started = time.monotonic()
         yield
@@ -78,7 +78,7 @@ class Turns:
                 break
             time.sleep(POLL_SECONDS)
         self._waited = self._wanted = False
-        self._lock.acquire(f"a turn at the store {self._folder}", _PATIENCE_SECONDS, self._ask)
+        self._lock.acquire(f"a turn at the store {self._folder}", _STALL_SECONDS, self._ask)
         self._signal.unlink(missing_ok=True)
         self._ends = time.monotonic() + _TURN_SECONDS
 

@@ -82,9 +82,9 @@ def _require_among(names: list[str], fence: Fence) -> None:
 
 def _delete(client: QdrantClient, names: Iterable[str]) -> None:
     # Qdrant waits for all of its nodes to apply a change of aliases only if it creates one.
-    passing = f"{CATALOG}.passing"
+    temporary = f"{CATALOG}.passing"
     client.update_collection_aliases(
-        [_creation(passing, CATALOG), *map(_deletion, [passing, *names])]
+        [_creation(temporary, CATALOG), *map(_deletion, [temporary, *names])]
     )
 
 

@@ -28,11 +28,11 @@ class Lease:
     """Renewed by a thread. Its claim expires `LOOKALIKE_LEASE_SECONDS` after a crash."""
 
     def __init__(
-        self, index: str, nodes: Nodes, store_under: Callable[[Fence | None], Store]
+        self, index: str, nodes: Nodes, store_with_fence: Callable[[Fence | None], Store]
     ) -> None:
         self.fence = Fence(index, token_hex(12))
         self._nodes = nodes
-        self._store, self._fenced_store = store_under(None), store_under(self.fence)
+        self._store, self._fenced_store = store_with_fence(None), store_with_fence(self.fence)
         self._claim = f"{index}/lease/{self.fence.token}"
         self._seconds = seconds_from("LOOKALIKE_LEASE_SECONDS", 30)
         self._expires = 0.0

@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 
 _DEFAULT_PORTS = {"http": 6333, "https": 443}
 _READY_TIMEOUT = 5.0
-_TRUSTED_SECONDS = 1.0
+_RECHECK_SECONDS = 1.0
 """A node that has been silent for longer may have restarted, and missed writes meanwhile."""
 
 
@@ -76,7 +76,7 @@ class Nodes:
         client = self._client(url)
         silent = time.monotonic() - self._last_answer.get(url, -math.inf)
         try:
-            if len(self._urls) > 1 and silent > _TRUSTED_SECONDS:
+            if len(self._urls) > 1 and silent > _RECHECK_SECONDS:
                 self._require_ready(url)
             if self._writer and url not in self._last_answer:
                 catch_up(client)

@@ -29,16 +29,16 @@ def add_replicas(nodes: Nodes, collection: str, wanted: int) -> None:
     wanted = min(wanted, len(peers))
     if wanted < 2:
         return
-    short = _short_shards(nodes(partial(_placement, collection=collection)), wanted)
-    if not short:
+    lacking = _under_replicated(nodes(partial(_placement, collection=collection)), wanted)
+    if not lacking:
         return
     change = models.CollectionParamsDiff(replication_factor=wanted)
     nodes(lambda client: client.update_collection(collection, collection_params=change))
-    for _ in range(_TRIES * wanted * len(short)):
+    for _ in range(_TRIES * wanted * len(lacking)):
         nodes(partial(_start_copy, collection=collection, wanted=wanted, peers=peers))
         while (placement := nodes(partial(_placement, collection=collection))).shard_transfers:
             time.sleep(0.2)
-        if not _short_shards(placement, wanted):
+        if not _under_replicated(placement, wanted):
             return
     log.warning(f"{collection} does not have {wanted} replicas yet. Is a node down?")
 
@@ -46,9 +46,9 @@ def add_replicas(nodes: Nodes, collection: str, wanted: int) -> None:
 def _start_copy(client: QdrantClient, collection: str, wanted: int, peers: list[int]) -> None:
     """Start to copy one shard, unless a copy is under way."""
     placement = _placement(client, collection)
-    if placement.shard_transfers or not (short := _short_shards(placement, wanted)):
+    if placement.shard_transfers or not (lacking := _under_replicated(placement, wanted)):
         return
-    shard, held = short.popitem()
+    shard, held = lacking.popitem()
     copy = models.ReplicateShard(
         shard_id=shard,
         from_peer_id=max(held, key=lambda peer: held[peer] == models.ReplicaState.ACTIVE),
@@ -71,7 +71,7 @@ def _placement(client: QdrantClient, collection: str) -> models.CollectionCluste
     return placement
 
 
-def _short_shards(
+def _under_replicated(
     placement: models.CollectionClusterInfo, wanted: int
 ) -> dict[int, dict[int, models.ReplicaState]]:
     return {shard: held for shard, held in _replicas(placement).items() if len(held) < wanted}

@@ -18,7 +18,7 @@ from ...core.errors import LookalikeError, NoCollectionError, StoreError, UsageE
 
 Answer = TypeVar("Answer")
 
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 4.0
 _UNINDEXED = re.compile(r'Index required but not found for "(?:metadata\.)?(.*)" of one')
@@ -60,7 +60,7 @@ class Retries:
                 cause, asked_pause = f"it answers 429 ({error})", error.retry_after_s
             except UnexpectedResponse as error:
                 cause = f"it answers {error.status_code} ({_reason(error)})"
-                if error.status_code not in _PASSING_STATUSES:
+                if error.status_code not in _TRANSIENT_STATUSES:
                     raise self._refusal(error.status_code, cause) from None
             except WaitTimeoutError:
                 cause = "it answers wait_timeout, being too busy to apply a write"
@@ -80,8 +80,8 @@ class Retries:
                 continue
             cause, last_answer = last_answer or cause, None
             # An address that has never answered is more likely wrong than restarting.
-            patience = self._seconds if self._reached else min(1.0, self._seconds)
-            if (left := first_failure + patience - time.monotonic()) <= 0:
+            retry_seconds = self._seconds if self._reached else min(1.0, self._seconds)
+            if (left := first_failure + retry_seconds - time.monotonic()) <= 0:
                 raise StoreError(self._message(cause)) from None
             time.sleep(min(left, max(asked_pause, pause * random.uniform(0.5, 1))))
             pause = min(2 * pause, _LONGEST_PAUSE)

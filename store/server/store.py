@@ -210,7 +210,7 @@ class ServerStore(Store):
     @contextmanager
     def lease(self, name: str) -> Iterator[Callable[[], None]]:
         self._nodes.forbid_stale_reads()
-        with Lease(name, self._nodes, self._under) as lease:
+        with Lease(name, self._nodes, self._with_fence) as lease:
             prefix = collection_prefix(name)
             ours = [each for each in self.collections() if each.startswith(prefix)]
             self._nodes(partial(fencing.grant, fence=lease.fence, collections=ours))
@@ -228,7 +228,7 @@ class ServerStore(Store):
     def close(self) -> None:
         self._nodes.close()
 
-    def _under(self, fence: Fence | None) -> Store:
+    def _with_fence(self, fence: Fence | None) -> Store:
         """The same store and connections, writing under another lease or none."""
         store = copy(self)
         store.fence = fence

@@ -146,22 +146,22 @@ def test_the_wait_for_a_suspended_writer_ends_and_names_it(store, monkeypatch, c
 
 def test_a_run_is_waited_for_as_long_as_it_makes_progress(store, monkeypatch):
     monkeypatch.setattr(leases, "_STALL_SECONDS", 0.05)
-    complaint, looks = locks.Patience.complaint, []
+    diagnose, looks = locks.StallDetector.diagnose, []
 
     def writer():
         with store.lease("images") as report_progress:
             while True:
                 yield report_progress()
 
-    def after_progress(patience, pid, _):
+    def after_progress(detector, pid, _):
         time.sleep(0.06)
         looks.append(other.step() if len(looks) < 5 else None)
         lock = os.path.join(store.address, "writer.images.lock")
-        return complaint(patience, pid, os.stat(lock).st_mtime_ns)
+        return diagnose(detector, pid, os.stat(lock).st_mtime_ns)
 
     with child(writer) as other:
         other.step()
-        monkeypatch.setattr(locks.Patience, "complaint", after_progress)
+        monkeypatch.setattr(locks.StallDetector, "diagnose", after_progress)
         with pytest.raises(StoreError, match=f"process {other.pid} has made no progress"):
             store.lease("images").__enter__()
     assert len(looks) > 5

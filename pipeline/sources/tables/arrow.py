@@ -33,7 +33,7 @@ class _Shard(ABC):
     def __init__(self, schema: pa.Schema) -> None:
         self._class_names = _class_names(schema)
         self._paths_only: set[str] = set()
-        self.doubts: dict[str, str] = {}
+        self.unparsed_values: dict[str, str] = {}
         self.refers_to_files: set[str] = set()
         self.kinds = column_kinds(schema)
         for field in schema:

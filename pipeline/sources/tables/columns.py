@@ -42,7 +42,7 @@ class Table(Protocol):
     """One shard or list."""
 
     kinds: dict[str, ColumnKind]
-    doubts: dict[str, str]
+    unparsed_values: dict[str, str]
     """For a column of text that looks like numbers or dates, the value that spoils it."""
     refers_to_files: set[str]
     """The columns of embedded images in which some rows have a path in place of their bytes."""

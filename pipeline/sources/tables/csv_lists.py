@@ -13,7 +13,7 @@ from ....core.errors import ReadError
 from ..rows import PAGE_SIZE
 from .columns import PATH_NAMES, ColumnKind, Rows, Table, plain_name
 from .path_lists import path_list
-from .text_values import KindFinder, odd_figure, parse
+from .text_values import KindInference, first_unparsable, parse
 
 _DELIMITERS = ",;\t|"
 _DECIMAL_COMMA = str.maketrans(",.", ".,")
@@ -53,7 +53,7 @@ class CsvList:
         self._places = {name: place for place, name in enumerate(header) if name}
         self._count = 0
         self._with_decimal_commas: set[str] = set()
-        self.doubts: dict[str, str] = {}
+        self.unparsed_values: dict[str, str] = {}
         self.refers_to_files: set[str] = set()
         self.kinds = self._find_kinds()
 
@@ -85,26 +85,32 @@ class CsvList:
             yield [line for line, _ in batch], columns, faults
 
     def _find_kinds(self) -> dict[str, ColumnKind]:
-        finders = {name: KindFinder() for name in self._places}
+        inferences = {name: KindInference() for name in self._places}
         # A spreadsheet separates cells by semicolons where the comma is the decimal mark.
-        comma_finders = {name: KindFinder() for name in self._places if self._delimiter == ";"}
-        odd: dict[str, str] = {}
+        comma_inferences = {
+            name: KindInference() for name in self._places if self._delimiter == ";"
+        }
+        unparsed: dict[str, str] = {}
         for numbers, cells, _ in self._batches():
-            for name, finder in finders.items():
+            for name, inference in inferences.items():
                 column = cells[self._places[name]]
-                was_open = not self._count or finder.kind != "text"
-                finder.see(column)
-                if name in comma_finders:
-                    comma_finders[name].see(cell.translate(_DECIMAL_COMMA) for cell in set(column))
-                if was_open and finder.kind == "text" and (value := odd_figure(column)):
-                    odd[name] = f"{value!r} on line {numbers[column.index(value)]}"
+                was_open = not self._count or inference.kind != "text"
+                inference.update(column)
+                if name in comma_inferences:
+                    comma_inferences[name].update(
+                        cell.translate(_DECIMAL_COMMA) for cell in set(column)
+                    )
+                if was_open and inference.kind == "text" and (value := first_unparsable(column)):
+                    unparsed[name] = f"{value!r} on line {numbers[column.index(value)]}"
             self._count += len(numbers)
-        for name, finder in comma_finders.items():
-            if finders[name].kind == "text" and finder.kind == "number":
-                finders[name] = finder
+        for name, inference in comma_inferences.items():
+            if inferences[name].kind == "text" and inference.kind == "number":
+                inferences[name] = inference
                 self._with_decimal_commas.add(name)
-        self.doubts = {name: value for name, value in odd.items() if finders[name].kind == "text"}
-        return {name: finder.kind for name, finder in finders.items()}
+        self.unparsed_values = {
+            name: value for name, value in unparsed.items() if inferences[name].kind == "text"
+        }
+        return {name: inference.kind for name, inference in inferences.items()}
 
     def _typed(self, name: str, cells: Sequence[str], kind: ColumnKind) -> list[Any]:
         if kind == "text":

@@ -63,7 +63,7 @@ def column_warnings(table: Table, layout: Layout, uri: str, owner: str | None = 
     warnings = [
         f"The column {name!r} of {uri} is kept as text, because of {table.doubts[name]}. To filter "
         "by value, write it as 1234.5 or 2024-05-31."
-        for name in sorted(table.doubts.keys() & layout.metadata.keys())
+        for name in sorted(table.unparsed_values.keys() & layout.metadata.keys())
     ]
     if layout.left_out:
         warnings.append(

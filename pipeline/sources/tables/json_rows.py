@@ -12,7 +12,7 @@ from ....core.chunks import chunks
 from ....core.errors import ReadError
 from ..rows import PAGE_SIZE
 from .columns import ColumnKind, Rows, as_text, as_vector, element_kind, list_of
-from .text_values import KindFinder, odd_figure, parse
+from .text_values import KindInference, first_unparsable, parse
 
 JsonRow = tuple[int, dict[str, Any] | str]
 """A row's number, and its values or else why it has none."""
@@ -31,16 +31,18 @@ class JsonRows:
     ) -> None:
         self._read, self.close = read, close
         self._count = 0
-        self.doubts: dict[str, str] = {}
+        self.unparsed_values: dict[str, str] = {}
         self.refers_to_files: set[str] = set()
         columns: dict[str, _Column] = defaultdict(_Column)
         for batch in chunks(read(), PAGE_SIZE):
             rows = [row for _, row in batch if isinstance(row, dict)]
             for name in dict.fromkeys(name for row in rows for name in row):
                 values = [row.get(name) for row in rows]
-                columns[name].see(values)
-                if not self._count and (odd := odd_figure([v for v in values if type(v) is str])):
-                    self.doubts[name] = repr(odd)
+                columns[name].update(values)
+                if not self._count and (
+                    unparsed := first_unparsable([v for v in values if type(v) is str])
+                ):
+                    self.unparsed_values[name] = repr(unparsed)
             self._count += len(batch)
         self.kinds: dict[str, ColumnKind] = {name: each.kind for name, each in columns.items()}
 
@@ -99,9 +101,9 @@ class _Column:
     def __init__(self) -> None:
         self._kinds: set[ColumnKind] = set()
         self._has_lists = False
-        self._texts = KindFinder()
+        self._texts = KindInference()
 
-    def see(self, values: list[Any]) -> None:
+    def update(self, values: list[Any]) -> None:
         if list in set(map(type, values)):
             self._has_lists = True
             values = [each for value in values for each in _listed(value)]
@@ -110,7 +112,7 @@ class _Column:
         if int in types and any(type(v) is int and v not in _INTEGERS for v in values):
             self._kinds.add("text")
         if str in types:
-            self._texts.see(value for value in values if isinstance(value, str))
+            self._texts.update(value for value in values if isinstance(value, str))
 
     @property
     def kind(self) -> ColumnKind:

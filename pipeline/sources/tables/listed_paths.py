@@ -84,11 +84,11 @@ class Locator:
                 return Failure("", "its URL holds credentials, which are never stored")
         if not base_is_local and not path.startswith("/"):
             scheme, _, folder = base.partition("://")
-            return f"{scheme}://" + posixpath.normpath(f"{folder}/{_forward(path)}")
+            return f"{scheme}://" + posixpath.normpath(f"{folder}/{_with_forward_slashes(path)}")
         found = self._find_local(base, path)
         if isinstance(found, Failure):
             # The list may come from Windows, or from macOS, which writes accents apart.
-            typed = os.path.expanduser(_forward(path))
+            typed = os.path.expanduser(_with_forward_slashes(path))
             for other in sorted({typed, normalize("NFC", typed), normalize("NFD", typed)} - {path}):
                 if not isinstance(again := self._find_local(base, other), Failure):
                     return again
@@ -150,5 +150,5 @@ def _located(url: str, stamp: str | ReadError) -> Located:
     return url, UNKNOWN_STAMP if isinstance(stamp, ReadError) else stamp
 
 
-def _forward(path: str) -> str:
+def _with_forward_slashes(path: str) -> str:
     return path.replace("\\", "/")

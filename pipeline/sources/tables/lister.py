@@ -23,7 +23,7 @@ from ..shard_files import (
     is_archive,
     may_be_shard,
     other_formats,
-    refuse_logged_tables,
+    refuse_transactional_tables,
 )
 from ..splits import shard_split
 from ..walking import find_root, walk
@@ -32,7 +32,7 @@ from .columns import ColumnKind, Layout, Table, find_layout
 from .details import Batch, column_warnings, read_details
 from .listed_paths import Locator
 from .opening import open_table
-from .text_values import KindFinder
+from .text_values import KindInference
 
 log = logging.getLogger("lookalike")
 
@@ -74,17 +74,17 @@ class TableLister:
             elif found.name == "dataset_dict.json":
                 self._split_folders.add(found.folder)
         shards = choose_shards(source, list(files.values()), states, bool(vector_columns))
-        refuse_logged_tables(shards)
+        refuse_transactional_tables(shards)
         if others := other_formats(list(files.values()), shards):
             log.warning(
                 f"Of {source.uri}, only files like {shards[0].name} are read. For those like "
                 f"{others[0].name}, name them as a source of their own."
             )
         self._found: list[File | Failure] = [*shards, *failures]
-        self._partition_kinds: dict[str, KindFinder] = {}
+        self._partition_kinds: dict[str, KindInference] = {}
         for shard in shards:
             for name, value in _partitions(shard.folder).items():
-                self._partition_kinds.setdefault(name, KindFinder()).see([value])
+                self._partition_kinds.setdefault(name, KindInference()).update([value])
         self._layouts: dict[tuple[tuple[str, ColumnKind], ...], Layout] = {}
         self._vector_sizes: dict[str, int] = {}
 
@@ -93,7 +93,7 @@ class TableLister:
 
     def parts(self) -> Iterator[Part | Failure]:
         """Yield the shards. A shard's stamp also covers the choices by which it is read."""
-        kinds = {name: finder.kind for name, finder in self._partition_kinds.items()}
+        kinds = {name: inference.kind for name, inference in self._partition_kinds.items()}
         choices = repr((LISTING_RULES, self._source.columns, self._vector_columns, kinds))
         for found in self._found:
             if isinstance(found, Failure):

@@ -8,7 +8,7 @@ from datetime import datetime
 from ....core.entries import FieldKind, Scalar
 from .columns import date_text
 
-_FORMS: dict[FieldKind, re.Pattern[str]] = {
+_PATTERNS: dict[FieldKind, re.Pattern[str]] = {
     # Leading zeros, a plus sign or too many digits mark a code, which must stay as typed.
     "integer": re.compile(r"0|-?[1-9][0-9]{0,17}"),
     "number": re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?"),
@@ -17,20 +17,22 @@ _FORMS: dict[FieldKind, re.Pattern[str]] = {
 }
 # As R, pandas, databases and spreadsheets write a missing number. In text they stay as typed.
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
-_FIGURES = re.compile(r"[-−($€£]*\d[\d.,/:\s-]*[)%$€£]?|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}")
+_LOOKS_NUMERIC = re.compile(r"[-−($€£]*\d[\d.,/:\s-]*[)%$€£]?|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}")
 
 
-class KindFinder:
+class KindInference:
     """Narrows a column's kind to what every value seen is beyond doubt."""
 
     def __init__(self) -> None:
         self._possible: list[FieldKind] | None = None
 
-    def see(self, values: Iterable[str | None]) -> None:
+    def update(self, values: Iterable[str | None]) -> None:
         """Take more of the column's values into account."""
         if present := {value for value in set(values) if value and value not in _MISSING}:
-            kinds = _FORMS if self._possible is None else self._possible
-            self._possible = [kind for kind in kinds if all(_is(kind, text) for text in present)]
+            kinds = _PATTERNS if self._possible is None else self._possible
+            self._possible = [
+                kind for kind in kinds if all(_parses_as(kind, text) for text in present)
+            ]
 
     @property
     def kind(self) -> FieldKind:
@@ -54,21 +56,26 @@ def parse(text: str, kind: FieldKind) -> Scalar | None:
     return text
 
 
-def odd_figure(values: Sequence[str]) -> str | None:
+def first_unparsable(values: Sequence[str]) -> str | None:
     """If most values look like numbers or dates, return the first that cannot be read as one.
 
-    >>> odd_figure(["2024-05-31", "01/02/2024"]), odd_figure(["007", "12"])
+    >>> first_unparsable(["2024-05-31", "01/02/2024"]), first_unparsable(["007", "12"])
     ('01/02/2024', None)
     """
     present = [text for text in values if text not in _MISSING]
-    if 2 * sum(bool(_FIGURES.fullmatch(text)) for text in present) <= len(present):
+    if 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(text)) for text in present) <= len(present):
         return None
-    spelled = (text for text in present if not (text.isascii() and text.isdigit()))
-    return next((text for text in spelled if not any(_is(kind, text) for kind in _FORMS)), None)
+    not_digits = (text for text in present if not (text.isascii() and text.isdigit()))
+    return next(
+        (text for text in not_digits if not any(_parses_as(kind, text) for kind in _PATTERNS)), None
+    )
 
 
-def _is(kind: FieldKind, text: str) -> bool:
+def _parses_as(kind: FieldKind, text: str) -> bool:
     try:
-        return bool(_FORMS[kind].fullmatch(text)) and parse(text, kind) not in (math.inf, -math.inf)
+        return bool(_PATTERNS[kind].fullmatch(text)) and parse(text, kind) not in (
+            math.inf,
+            -math.inf,
+        )
     except (ValueError, OverflowError):
         return False

@@ -15,7 +15,7 @@ NONE = -1
 
 
 @dataclass(frozen=True)
-class Census:
+class ImageLabels:
     """Images in order of key. An image's position in it stands for the image."""
 
     keys: Array
@@ -55,7 +55,7 @@ class Census:
 
 
 @dataclass
-class Coder:
+class LabelEncoder:
     """Numbers labels and groups in the same way for the queries and the images that they rank."""
 
     group_by: str | None
@@ -64,7 +64,7 @@ class Coder:
     groups: dict[Scalar, int] = field(default_factory=dict)
     sets: dict[frozenset[int], int] = field(default_factory=dict)
 
-    def census(self, entries: Iterable[Entry]) -> Census:
+    def encode(self, entries: Iterable[Entry]) -> ImageLabels:
         """Take the census of entries that come in order of key."""
         ids: list[str] = []
 
@@ -79,7 +79,7 @@ class Coder:
         columns = [("key", "S36"), ("label", "i4"), ("group", "i4"), ("set", "i4")]
         rows = np.fromiter(map(row, entries), columns)
         keys, labels, groups, label_sets = (rows[name].copy() for name, _ in columns)
-        return Census(keys, labels, groups, ids, label_sets, self.sets)
+        return ImageLabels(keys, labels, groups, ids, label_sets, self.sets)
 
 
 def group_of(entry: Entry, key: str | None) -> Scalar | None:
