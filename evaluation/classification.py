@@ -38,7 +38,15 @@ _BATCH = 64
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """How well a classifier labels images that it has not learned from."""
+    """The result of `cross_validate`: how well a classifier labels held-out images.
+
+    Attributes:
+        descriptor, distance, classifier, folds, group_by: The settings that were used.
+        labels: The classes, in the order of the rows and columns of `confusion`.
+
+    Example:
+        `result = cross_validate(searcher); print(result.accuracy, result.per_class)`
+    """
 
     descriptor: str
     distance: str | None
@@ -50,7 +58,7 @@ class CrossValidation:
     confusion: Array = field(repr=False, compare=False)
     """Counts of images, with a row for each true label and a column for each predicted one."""
     notes: list[str]
-    """What a reader of the accuracy needs to know, such as that it is of a sample."""
+    """Caveats to show with the accuracy, such as that it was measured on a sample."""
 
     @property
     def images(self) -> int:
@@ -59,12 +67,12 @@ class CrossValidation:
 
     @property
     def accuracy(self) -> float:
-        """The share of the tested images that got their own label."""
+        """The fraction of the tested images that were labelled correctly."""
         return int(self.confusion.trace()) / self.images
 
     @property
     def per_class(self) -> dict[str, float]:
-        """That share within each class that could be tested."""
+        """The accuracy within each class that could be tested."""
         rows = zip(self.labels, self.confusion.diagonal(), self.confusion.sum(axis=1), strict=True)
         return {label: float(right / count) for label, right, count in rows if count}
 
@@ -86,7 +94,15 @@ class CrossValidation:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The label that a classifier gives to one image."""
+    """The label that `classify` gives to one image.
+
+    Attributes:
+        query: The image's path or id.
+        label: The predicted label.
+
+    Example:
+        `{each.query: each.label for each in classify(searcher, "new-photos")}`
+    """
 
     query: str
     label: str
@@ -110,14 +126,18 @@ def cross_validate(
     """Predict each labelled image from the other folds, and count how often that is right.
 
     Args:
+        searcher: The index to use.
         descriptor: Fused if several. By default, all that the index has.
         classifier: `svm`, `bayes` or `knn`.
-        distance: Behind the SVM's kernel and the neighbours. By default, each descriptor's own.
+        distance: For the SVM's kernel and for kNN. By default, each descriptor's own.
         group_by: A metadata key, such as `folder`, whose equal values stay in one fold. In a tiled
             index it is by default `image`.
         folds: Fewer are used if there are fewer groups.
         k: How many neighbours vote.
         sample: The most images to use. Memory grows with its square.
+
+    Example:
+        `cross_validate(Searcher("store"), classifier="knn", k=5).accuracy`
     """
     require_range("The number of folds", folds, 2)
     index = searcher.snapshot()
@@ -165,6 +185,7 @@ def classify(
     """Predict the label of each image, having learned from the index's labelled images.
 
     Args:
+        searcher: The index to use.
         images: Pictures, folders of them, or indexed images. With `labels`, they may be left out,
             and every indexed image is then labelled.
         labels: Names to choose among by their words alone, with no training. This needs a
@@ -214,7 +235,7 @@ def _load(
 def _grouped(
     labelled: LabelledSet, group_by: str | None, tiled: bool
 ) -> tuple[str | None, Array, list[str]]:
-    """Return the key that is used, each image's group, and what to say of them."""
+    """Return the key that images are grouped by, each image's group, and caveats to report."""
     notes = []
     if tiled and group_by is None:
         if can_test(labelled.classes, number_groups(labelled.entries, "image")).sum() > 1:
@@ -230,7 +251,7 @@ def _grouped(
         label for label, has_two in zip(labelled.labels, enough, strict=True) if not has_two
     ]
     names = ", ".join(untestable[:5]) + (
-        f" and {len(lonely) - 5:,} more" if len(untestable) > 5 else ""
+        f" and {len(untestable) - 5:,} more" if len(untestable) > 5 else ""
     )
     if enough.sum() < 2:
         raise LookalikeError(

@@ -38,6 +38,7 @@ def extremes(
 
 
 def _from_different_classes(rows: Array, labels: Array) -> list[int]:
+    """Take the first few rows, preferring those whose label has not yet appeared."""
     repeats = np.ones(len(rows), bool)
     repeats[np.unique(labels[rows], return_index=True)[1]] = False
     return rows[np.sort(np.argsort(repeats, kind="stable")[:_SHOWN])].tolist()

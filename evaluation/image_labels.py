@@ -1,4 +1,4 @@
-"""What an evaluation must know of every image, in 48 bytes each."""
+"""The keys, labels and groups of an evaluation's images, as arrays of 48 bytes per image."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,18 +16,22 @@ NONE = -1
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """Images in order of key. An image's position in it stands for the image."""
+    """A set of images sorted by key, with their labels and groups as integer codes.
+
+    The rest of the evaluation refers to an image by its position in these arrays.
+    """
 
     keys: Array
     labels: Array
     """The code of each image's first label."""
     groups: Array
+    """The code of each image's value of the `group_by` key."""
     ids: list[str]
-    """Empty unless asked for."""
+    """Each image's id. Empty unless the encoder has `with_ids`."""
     label_sets: Array
-    """For each image, the position in `sets` of all its labels."""
+    """The code of each image's whole set of labels."""
     sets: dict[frozenset[int], int]
-    """Every set of labels that the coder has met, with its position."""
+    """The code of every set of labels that the encoder has seen, in this set of images or not."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -39,7 +43,7 @@ class ImageLabels:
         return type(self)(keys, labels, groups, ids, self.label_sets[positions], self.sets)
 
     def label_count(self) -> int:
-        """Count the labels that some image has, first or not."""
+        """Count the distinct labels, including those that are not an image's first."""
         sets = list(self.sets)
         return len(frozenset().union(*(sets[each] for each in np.unique(self.label_sets))))
 
@@ -48,7 +52,7 @@ class ImageLabels:
         return self.keys[positions].astype(str).tolist()
 
     def positions(self, keys: Sequence[str] | Array) -> Array:
-        """Find keys, with `NONE` for those that are not here."""
+        """Return the position of each key, or `NONE` for one that is not here."""
         wanted = np.asarray(keys, self.keys.dtype)
         found = np.searchsorted(self.keys, wanted).clip(max=len(self) - 1)
         return np.where(self.keys[found] == wanted, found, NONE)
@@ -56,7 +60,7 @@ class ImageLabels:
 
 @dataclass
 class LabelEncoder:
-    """Numbers labels and groups in the same way for the queries and the images that they rank."""
+    """Gives labels and groups integer codes, which the queries and the gallery share."""
 
     group_by: str | None
     with_ids: bool
@@ -65,7 +69,7 @@ class LabelEncoder:
     sets: dict[frozenset[int], int] = field(default_factory=dict)
 
     def encode(self, entries: Iterable[Entry]) -> ImageLabels:
-        """Take the census of entries that come in order of key."""
+        """Encode the labels and groups of entries, which must be sorted by key."""
         ids: list[str] = []
 
         def row(entry: Entry) -> tuple[str, int, int, int]:

@@ -13,14 +13,14 @@ class Protocol:
     """Everything that a reader needs in order to compare a figure with another."""
 
     images: int
-    """How many were ranked."""
+    """The size of the gallery."""
     classes: int
     unlabelled: int
     queries: int
     eligible: int
     """How many could have been queries, of which `queries` were drawn with `seed`."""
     without_relevant: int
-    """How many could not, since nothing is relevant to them."""
+    """How many could not be queries, since no image is relevant to them."""
     seed: int
     depth: int | None
     """How many hits were scored, or None where every image was ranked."""
@@ -39,7 +39,7 @@ class Protocol:
 
     @property
     def map_name(self) -> str:
-        """What to call the mean average precision, which a depth cuts short."""
+        """`mAP`, or `mAP@depth` if the rankings were truncated."""
         return f"mAP@{self.depth}" if self.depth else "mAP"
 
     def describe(self) -> dict[str, str]:

@@ -75,7 +75,7 @@ def describe_queries(
 ) -> tuple[Array, dict[str, Floats]]:
     """Return the rows of the images that could be read, and their vectors by descriptor."""
     scorer = Scorer(index, specs, weights=[1] * len(specs))
-    # The rows of one shard are read together.
+    # Sorting by URI lets images embedded in the same file be read together.
     rows = sorted(range(len(entries)), key=lambda row: entries[row].uri)
 
     def describe(job: tuple[int, bytes | ReadError]) -> Vectors | None:

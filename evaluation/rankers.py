@@ -65,7 +65,8 @@ class ExhaustiveRanker:
         self._depth = min(depth or self._count, self._count)
         self._length = min(max(self._depth, shortlist), self._count)
         self._gallery_distances = scorer.among(vectors) if self._count <= shortlist else None
-        # The kernels rearrange the gallery for each block, which a few queries would not repay.
+        # The distance kernels rearrange the gallery for each block, so a block needs enough queries
+        # to amortise that.
         self.block = int(np.clip(_PAIRS_PER_BLOCK // self._count, 16, 128))
         """How many queries to rank at once."""
         if self._length < self._count:  # Only the distances take memory, not the rankings.

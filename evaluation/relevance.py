@@ -1,4 +1,8 @@
-"""Which images a query ranks, and which of them it should find."""
+"""The ground truth: which gallery images are relevant to each query, and which are excluded.
+
+A *row* is a position among the queries, and a *position* is one in the gallery. A query's own image
+is excluded from its results unless `include_self`, and so is every image of its group.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -40,7 +44,7 @@ class Relevance:
         return replace(self, queries=self.queries.take(rows), judged=judged)
 
     def hide(self, rows: slice, distances: Array) -> None:
-        """Set to infinity the distances of the images that the queries must not find."""
+        """Set the distances of each query's excluded images to infinity, in place."""
         if not self.include_self:
             indexed = np.flatnonzero(self.own[rows] != NONE)
             distances[indexed, self.own[rows][indexed]] = np.inf
@@ -49,7 +53,7 @@ class Relevance:
                 distances[row, self.gallery.groups == group] = np.inf
 
     def admits(self, row: int, positions: Array) -> Array:
-        """Whether one query may find each of some images."""
+        """Return a mask of the positions that are not excluded from one query's results."""
         admitted = positions != NONE
         if not self.include_self:
             admitted &= positions != self.own[row]

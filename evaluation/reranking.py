@@ -24,7 +24,7 @@ class Reranking:
     def rerank_gallery(
         self, rows: slice, distances: Floats, between: Callable[[], Floats]
     ) -> Floats:
-        """Return some queries' new distances to a gallery that is no longer than a shortlist."""
+        """Return some queries' new distances, when the whole gallery fits in one shortlist."""
         relevance = self.task.relevance
         queries = list(map(self._prepared, range(len(relevance.queries))[rows]))
         keys = relevance.gallery.keys_at(slice(None))

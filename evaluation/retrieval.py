@@ -1,4 +1,4 @@
-"""The way in: `evaluate`."""
+"""`evaluate`, the entry point for measuring retrieval quality."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ from .trec import RunWriter
 Location = str | os.PathLike[str]
 
 _IMAGES_PER_SEARCH = 1000
-"""About how many images an embedded store gives up for a scan in the time of one deep search."""
+"""In an embedded store, one top-100 search takes about as long as reading this many vectors."""
 
 
 def evaluate(
@@ -57,6 +57,7 @@ def evaluate(
     images the default is 1,000 seeded queries at depth 100.
 
     Args:
+        searcher: The index to use.
         descriptors: By default, all that the index has.
         distances: By default, each descriptor's own.
         fuse: Score the descriptors together, as a search does, instead of one by one.
@@ -74,6 +75,9 @@ def evaluate(
         qrels: A TREC file that says what is relevant, instead of the labels.
         trec: A folder to write a TREC run of each row to, with `qrels.txt`.
         progress: Whether to show a bar. By default, in a terminal or notebook.
+
+    Example:
+        `for score in evaluate(searcher): print(score.descriptor, score.map, score.precision[10])`
     """
     for name, value in (("depth", depth), ("queries", queries), ("seed", seed)):
         require_range(name, value or 0, 0)

@@ -1,4 +1,4 @@
-"""Scoring rows: rank a block of queries on each core, measure it, and keep only the measures."""
+"""Scoring each descriptor and distance: rank blocks of queries in parallel, and measure them."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -25,21 +25,21 @@ from .trec import RUN_DEPTH, RunWriter
 
 @dataclass(frozen=True)
 class Run:
-    """The settings that all rows share."""
+    """The settings that every row of the results table shares."""
 
     task: Task
     depth: int | None
     exact: bool
-    """Whether every image is compared, as it always is without a depth, or the store searched."""
+    """Whether to compare with every image instead of searching the store. True if no `depth`."""
     rerank: str | None
     at: Sequence[int]
     cutoffs: Sequence[int]
-    """`at`, and the usual ones, which curves and the mean of P@1 to P@10 need."""
+    """`at`, plus the default cut-offs, which the curves and the mean of P@1 to P@10 need."""
     trec: RunWriter | None
     bar: Progress
 
     def score(self, scorers: Sequence[Scorer]) -> Iterator[Score]:
-        """Score some distances between the same descriptors, whose vectors are read once."""
+        """Yield a score for each scorer. They share descriptors, whose vectors are read once."""
         task, vectors = self.task, None
         if self.exact:
             self.bar.stage(f"Reading {scorers[0].descriptor}")

@@ -1,4 +1,4 @@
-"""From the options of an evaluation to its queries, the images that they rank, and the answers."""
+"""Turning an evaluation's options into its queries, gallery and ground truth."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,23 +21,28 @@ from .trec import read_qrels
 
 
 class NothingToEvaluateError(LookalikeError):
-    """No query has a relevant image to find."""
+    """Raised by `evaluate` when no query has a relevant image, as in an index with no labels.
+
+    Example:
+        `with suppress(NothingToEvaluateError): print(evaluate(searcher))`
+    """
 
 
 @dataclass(frozen=True)
 class Task:
-    """What every row of an evaluation shares."""
+    """The queries, gallery and ground truth, which all descriptors and distances are scored on."""
 
     index: Index
     where: Filter | None
     encoder: LabelEncoder
     relevance: Relevance
     eligible: int
+    """How many queries have a relevant image, before any sampling."""
     without_relevant: int
     outside: Mapping[str, Entry]
     """The queries that are not indexed, by key: a separate set's images, or `LabelQuery`s."""
     described: Mapping[str, Floats]
-    """The vectors of the queries drawn from it, by descriptor."""
+    """The vectors of the queries sampled from `outside`, by descriptor."""
 
     @cached_property
     def classes(self) -> list[str]:
@@ -45,7 +50,7 @@ class Task:
         return list(map(str, self.encoder.labels))
 
     def filter_for(self, group: int) -> Filter | None:
-        """The gallery without one group."""
+        """Return the filter that matches the gallery without one group."""
         if group == NONE:
             return self.where
         members = self.index.filter({str(self.encoder.group_by): self._groups[group]})
@@ -71,7 +76,7 @@ def prepare_task(
     seed: int,
     with_ids: bool,
 ) -> Task:
-    """Read the index's labels, and draw the queries among those with something to find."""
+    """Read the index's labels, and sample the queries among those that have a relevant image."""
     encoder = LabelEncoder(group_by and metadata_key(index, group_by), with_ids or bool(qrels))
     gallery_filter, query_filter = index.filter(where), index.filter(query_where)
     gallery = pool = _indexed(index, encoder, gallery_filter, "--where")

@@ -1,4 +1,4 @@
-"""Labelling pictures with no training: each gets the label whose words are nearest to it."""
+"""Zero-shot classification: each picture gets the label whose text embedding is nearest."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""The way in: `index_images`."""
+"""`index_images` and `reindex`, the entry points of indexing."""
 
 import logging
 import os
@@ -65,9 +65,10 @@ def index_images(
     A setting left at None stays as the index has it. Changing one needs `rebuild`.
 
     Args:
-        sources: Folders, shards, archives, lists or an export; local, or fsspec URLs. Or one Arrow
+        sources: Folders, tables, archives, lists or an export; local, or fsspec URLs. Or one Arrow
             table, or one pandas, Polars or Dask frame.
         store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        name: The index's name. A store can hold several.
         remembered: Also sync every source that the index has from earlier runs.
         descriptors: Added to those that the index has. A new index gets the set `default`.
         distances: Those to store search spaces for. By default, each descriptor's own.
@@ -75,13 +76,15 @@ def index_images(
         tile: Index each image's tiles of this side, cut at full size, instead of the whole.
         rebuild: Build everything again beside the live index, with only `descriptors` if they are
             given, and switch over at once. It also replaces a damaged index.
-        allow_removals: Go ahead with the removals that a run has held back and offered it for.
+        allow_removals: Carry out the removals that an earlier run held back as suspicious, where
+            its error suggested this option.
         dry_run: Write nothing, and return the counts and the `plan` of what a run would do.
         uri_column, label_column, id_column: A table's columns, if they have unusual names.
         stamp_column: A table's column that is trusted to change whenever an image does.
         save_as: The Parquet file in which a frame is kept for later runs, in place of the frame
             that was there. By default it is in an embedded store.
-        shards, replicas, on_disk, quantize: How Qdrant keeps the collections.
+        shards, replicas, on_disk, quantize: How Qdrant stores the collections. `shards` counts
+            Qdrant's partitions of a collection, not a table's files.
         workers: How many of this machine's cores to use. By default, all.
         processes: Whether local workers are processes or threads. By default, by the job's size.
         scheduler, client: A Dask cluster to run on instead.
@@ -90,6 +93,9 @@ def index_images(
     Raises:
         LookalikeError: With the cause. An `IncompleteRunError` also has the `summary` of what was
             done. Either way the index stays usable, and the next run resumes.
+
+    Example:
+        `index_images("photos", "store", descriptors="default").added`
     """
     request = Request.checked(
         descriptors,
@@ -159,7 +165,16 @@ def index_images(
 def reindex(
     store: StoreAddress = None, add: Location | Iterable[Location] | Frame = (), **options: Any
 ) -> Summary:
-    """Sync every source that an index remembers, and those in `add`. Options as `index_images`."""
+    """Bring an index up to date with every source that it has from earlier runs.
+
+    Args:
+        store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        add: Further sources to index and remember.
+        **options: Those of `index_images`, such as `name` or `dry_run`.
+
+    Example:
+        `reindex("store", add="new-photos").added`
+    """
     return index_images(() if add is None else add, store, remembered=True, **options)
 
 
@@ -184,7 +199,7 @@ def _whole_catalog(store: Store, name: str, leased: bool) -> Catalog | None:
 def _salvaged_catalog(
     store: Store, name: str, progress: Progress, can_start_anew: bool
 ) -> Catalog | None:
-    """A rebuild also replaces an index that is damaged."""
+    """Recover a possibly damaged index's catalog for a rebuild, or return None to start anew."""
     try:
         return salvage(store, name, progress)
     except LostCatalogError:

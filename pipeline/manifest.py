@@ -22,10 +22,21 @@ _DRAFT = re.compile(r"\.manifest-\d{5,}\.partial")
 def write_manifest(
     source: Source | str | os.PathLike[str], out: str | os.PathLike[str], shard_size: int = 10_000
 ) -> tuple[int, int]:
-    """Write the `uri`, `label`, `folder` and `split` of each image. Count the images and shards.
+    """List a folder's images in Parquet files, with their `uri`, `label`, `folder` and `split`.
 
-    The shards are written under hidden names, and replace an earlier manifest's only when all are
-    whole.
+    The files are written under hidden names, and replace an earlier manifest only once all are
+    complete.
+
+    Args:
+        source: A folder or glob of images; local, or an fsspec URL.
+        out: The folder to write `manifest-00000.parquet` and so on to.
+        shard_size: The most rows in one file.
+
+    Returns:
+        The numbers of images and of files.
+
+    Example:
+        `images, files = write_manifest("photos", "manifest")`
     """
     require_range("shard_size", shard_size, 1)
     if not isinstance(source, Source):

@@ -1,4 +1,4 @@
-"""Dropping images, or a whole source, on purpose."""
+"""Removing chosen images, or whole sources, from an index."""
 
 import os
 from collections.abc import Iterable
@@ -28,11 +28,19 @@ def remove_images(
     *,
     name: str = DEFAULT_NAME,
 ) -> int:
-    """Drop images, by path or id, and sources, from an index. Return how many images that was.
+    """Remove images or whole sources from an index, and return the number of images removed.
 
-    No file is touched. A source is forgotten too, but its images stay if another source lists
-    them. An image that its source still lists comes back with the next run. If anything named is
-    not in the index, nothing is dropped.
+    No image file is touched. A removed source is no longer synced, but its images stay if another
+    source lists them. An image that its source still lists comes back with the next run.
+
+    Args:
+        what: One or more paths or ids of images, or paths of sources. If any is not in the index,
+            nothing is removed.
+        store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        name: The index's name in the store.
+
+    Example:
+        `remove_images(["photos/cat.jpg", "old-photos"], "store")`
     """
     references = [str(each) for each in ([what] if isinstance(what, str | os.PathLike) else what)]
     with open_store(store) as opened:
@@ -84,7 +92,7 @@ def _remove(store: Store, catalog: Catalog, images: list[str], sources: set[str]
 def _without_sources(
     before: dict[str, Record], sources: set[str], collections: list[str]
 ) -> Outcome:
-    """The writes that leave these images to their other sources."""
+    """Return the writes that detach images from `sources`, keeping their other listings."""
     after = {
         key: record.with_listings(each for each in record.listings if each.source not in sources)
         for key, record in before.items()

@@ -1,4 +1,4 @@
-"""Checking an index, and mending it from what is intact."""
+"""Checking an index, and repairing it from what is intact."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Report:
     unfinished: bool = False
     """Whether a run is under way or was cut short. That is no fault: the next run completes it."""
     repair: Summary | None = None
-    """What the run did that mended the faults."""
+    """The summary of the run that repaired the faults, if there was one."""
 
     def to_json(self) -> dict[str, Any]:
         """The form that the command line prints."""
@@ -48,8 +48,11 @@ def check_index(
     """Read a whole index, and report what is damaged.
 
     Args:
+        store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        name: The index's name in the store.
         repair: Keep every record and vector that is intact, and sync all sources for the rest.
-        allow_removals: In a repair, do without the images whose files cannot be read.
+        allow_removals: In a repair, remove the images whose files cannot be read.
+        progress: Whether to show a bar. By default, in a terminal or notebook.
 
     Example:
         `if check_index(".lookalike").faults: check_index(".lookalike", repair=True)`

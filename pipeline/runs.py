@@ -1,4 +1,4 @@
-"""What every run that writes to an index has around it: the lease, the clock and the record."""
+"""What surrounds every run that writes to an index: taking the lease and recording the outcome."""
 
 import errno
 import sqlite3
@@ -19,7 +19,7 @@ from .summary import IncompleteRunError, Summary
 def recorded_run(
     store: Store, name: str, summary: Summary, replicas: int | None = None
 ) -> Iterator[None]:
-    """Be the index's only writer, and leave word of how it went for `lookalike info`."""
+    """Hold the index's lease for a block, and save its time and outcome for `lookalike info`."""
     require_valid_name(name)
     prepare_documents(store, replicas)
     with store.lease(name):
@@ -46,7 +46,7 @@ def recorded_run(
 
 @contextmanager
 def scratch_errors() -> Iterator[None]:
-    """Explain a lack of room for the temporary files of a plan."""
+    """Turn a full temporary folder, where a run keeps its plan, into a `LookalikeError`."""
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:

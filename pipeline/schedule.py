@@ -18,7 +18,10 @@ _AMOUNT = r"(\d+(?:\.\d+)?) ?([smhd])"
 
 
 def logged_run(options: dict[str, Any]) -> dict[str, Any]:
-    """Reindex once and say how it went. Only wrong usage, which no later run would cure, raises."""
+    """Reindex once, and return the start time, error and summary as a JSON object.
+
+    Only a `UsageError` is raised, since every later run would fail in the same way.
+    """
     started = datetime.now(UTC).isoformat(timespec="seconds")
     summary, error = Summary(), None
     try:
@@ -51,7 +54,7 @@ def every(interval: str) -> Iterator[None]:
 
 
 def cron(expression: str) -> Iterator[None]:
-    """Yield at each local time that a cron expression names, passing over those a run outlasts."""
+    """Yield at each local time of a cron expression, skipping those that pass during a run."""
     while True:
         due = next_time(expression, datetime.now())
         # Short sleeps follow the clock through a suspend, or a change to summer time.

@@ -21,12 +21,23 @@ class Step(NamedTuple):
     action: Literal["add", "update", "move", "remove"]
     uri: str
     was: str | None = None
-    """Where an image that moves was."""
+    """The previous URI of an image that has moved."""
 
 
 @dataclass
 class Summary:
-    """Counts of images. In a tiled index each tile counts as one, but for `failed`."""
+    """What a run of `index_images` or `reindex` did, as counts of images.
+
+    In a tiled index the counts are of tiles, except `failed`.
+
+    Attributes:
+        added, updated, removed, unchanged: How the index changed.
+        failed: Images that were skipped. `failures` gives the causes.
+        seconds: The run's wall-clock time.
+
+    Example:
+        `for failure in index_images("photos").failures: print(failure.uri, failure.cause)`
+    """
 
     added: int = 0
     updated: int = 0
@@ -79,7 +90,15 @@ class Summary:
 
 
 class IncompleteRunError(LookalikeError):
-    """A run did what it safely could, and left the rest. `summary` says what it did."""
+    """Raised when a run did what it safely could, and left the rest undone.
+
+    Args:
+        message: What was left undone, and why.
+        summary: What was done. It is kept as the attribute `summary`.
+
+    Example:
+        `except IncompleteRunError as error: print(error, error.summary.added)`
+    """
 
     def __init__(self, message: str, summary: Summary | None = None) -> None:
         super().__init__(message)

@@ -9,16 +9,24 @@ import numpy as np
 
 from ..core.arrays import Floats
 
-# Barely below the 0 of an image far from every example. An unliked image lies beside what is
-# wanted, so a strong push would throw out its good neighbours too.
+# The regression target of an unliked example; a liked one's is 1. It is barely below 0, the
+# prediction far from every example, because an unliked image usually lies close to wanted ones, and
+# a strongly negative target would demote those too.
 _UNLIKED_TARGET = -0.05
 _RIDGE = 0.05
 _MIN_BANDWIDTH = 0.4
-"""The kernel's least width, as a share of the candidates' mean distance from the liked examples."""
+"""The least bandwidth, as a fraction of the candidates' mean distance from the liked examples."""
 
 
 def refine(from_liked: Floats, from_unliked: Floats, among: Floats) -> Floats:
     """Return the (n,) distances of n candidates, about 0.4 beside a liked example and 1 far away.
+
+    With the kernel k(a, b) = exp(−d(a, b) / bandwidth), its matrix K over the examples, and their
+    targets y, a candidate x gets
+
+        exp(−Σᵢ wᵢ · k(exampleᵢ, x)), where w = (K + ridge · I)⁻¹ y.
+
+    The bandwidth is the mean distance among the examples, but see `_MIN_BANDWIDTH`.
 
     Args:
         from_liked: (p, n) distances from the query and the liked examples.

@@ -31,7 +31,7 @@ _GROUP = 16
 
 
 def listed(queries: Query | Iterable[Query]) -> list[Query]:
-    """Accept one query where several may stand."""
+    """Return one query, or an iterable of them, as a list."""
     single = isinstance(queries, str | bytes | bytearray | memoryview) or (
         isinstance(queries, np.ndarray) and queries.ndim < 4
     )
@@ -39,7 +39,7 @@ def listed(queries: Query | Iterable[Query]) -> list[Query]:
 
 
 def with_folders_opened(queries: Query | Iterable[Query]) -> list[Query]:
-    """Do as `listed` does, and put the pictures below a local folder in that folder's place."""
+    """Return the queries as a list, with each local folder replaced by the pictures below it."""
     return [
         each
         for query in listed(queries)
@@ -127,7 +127,7 @@ def is_folder(query: Query) -> TypeGuard[str | os.PathLike[str]]:
 
 
 def _pictures_below(folder: str | os.PathLike[str]) -> list[str]:
-    """The visible files that begin as a picture does, in natural order."""
+    """Return the visible files that have an image format's signature, in natural order."""
     paths = (os.path.join(folder, name) for name in glob("**", root_dir=folder, recursive=True))
     starts = ((path, attempt(partial(first_bytes, path, SIGNATURE_SIZE))) for path in paths)
     pictures = [

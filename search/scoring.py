@@ -25,28 +25,30 @@ _BLOCK = 128
 
 @dataclass(frozen=True)
 class Part:
-    """One descriptor's share in a scorer."""
+    """One descriptor's term in a scorer's weighted sum of distances."""
 
     collection: Collection
     distance: str
     metric: Metric
     share: float
-    """Its weight, of a total of 1."""
+    """Its weight. The weights of a scorer's parts sum to 1."""
     factor: float
-    """What its distances are multiplied by: its share over their spread, or 1 if it is alone."""
+    """The multiplier of its distances: `share / spread`, or 1 if it is the only part."""
     statistics: Callable[[], Statistics]
 
     def estimate(self, scores: Array) -> Array:
-        """Turn Qdrant's native distances into this part's likely share of the exact distance."""
+        """Estimate this term from Qdrant's distances, as `factor · scale · scores ^ power`."""
         statistics = self.statistics()
         return self.factor * statistics.scale * scores**statistics.power
 
 
 class Scorer:
-    """Exact distances between images.
+    """Computes exact distances between images, under one descriptor or several fused.
 
-    Fused descriptors are each divided by the spread of their distances within a fixed sample of
-    the index, and then averaged, so that none counts for more because of its units.
+        fused(a, b) = Σᵢ shareᵢ · dᵢ(a, b) / spreadᵢ
+
+    `spreadᵢ` is the standard deviation of descriptor i's distances within a fixed sample of the
+    index, so that none counts for more because of its units. A single descriptor is not rescaled.
     """
 
     def __init__(
@@ -135,13 +137,14 @@ class Scorer:
 def _shares(
     index: Index, descriptors: str | Iterable[str] | None, weights: Weights | None
 ) -> dict[str, float]:
+    """Return each descriptor's weight, normalised to sum to 1, leaving out those of weight 0."""
     specs = index.specs(descriptors)
     by_spec = index.catalog.live.weights if descriptors is None else usual_weights(specs)
     usual = [by_spec[spec] for spec in specs]
     if isinstance(weights, Mapping):
         named = {spec: weight for name, weight in weights.items() for spec in index.specs([name])}
         if unknown := named.keys() - set(specs):
-            raise UsageError(f"There is a weight for {min(strays)}, which is not being searched.")
+            raise UsageError(f"There is a weight for {min(unknown)}, which is not being searched.")
         weights = [named.get(spec, weight) for spec, weight in zip(specs, usual, strict=True)]
     given = np.asarray(usual if weights is None else weights, float)
     if given.shape != (len(specs),):

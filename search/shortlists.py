@@ -1,4 +1,4 @@
-"""Ranking a query's nearest thousand anew: by further examples, by a reranker, or by both."""
+"""Reranking a query's nearest images by relevance feedback, by a reranker, or by both."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,7 @@ from .rerankers.base import Feedback, Prepared, Reranker, Shortlist
 from .scoring import Scorer
 
 _FOR_FEEDBACK = 1000
+"""The shortlist's length with feedback, divided among the query and the liked examples."""
 _LEAST_PER_EXAMPLE = 200
 
 
@@ -82,6 +83,7 @@ def rank_refined(
 def _nearest(
     scorer: Scorer, wanted: Vectors, length: int, where: Filter | None, exact: bool, k_factor: float
 ) -> set[str]:
+    """Return the union of the keys of the `length` nearest images to each of `wanted`."""
     if exact or scorer.scans:
         lists = [ranking.keys for ranking in rank(scorer, wanted, length, where, exact=True)]
     else:

@@ -1,4 +1,4 @@
-"""What a distance's values are like in one collection, measured on a fixed sample."""
+"""Statistics of a distance in one collection, measured on a fixed sample of its images."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,13 @@ _NATIVE = {"euclid": "euclidean", "manhattan": "manhattan"}
 
 @dataclass(frozen=True)
 class Statistics:
-    """The distance is roughly `scale` · (Qdrant's native distance) ^ `power`."""
+    """A distance's spread, and a power law that predicts it from the distance Qdrant returns.
+
+        exact ≈ scale · native ^ power
+
+    `scale` and `power` are fitted by least squares on the logarithms. For example, a distance that
+    is half the squared Euclidean distance in its search space has scale 0.5 and power 2.
+    """
 
     spread: float = 1.0
     """The standard deviation of the distance between two images."""
@@ -22,7 +28,7 @@ class Statistics:
 
 
 def measure_statistics(collection: Collection, metric: Metric) -> Statistics:
-    """Compare every pair among the images with the lowest keys."""
+    """Measure on all pairs of a sample: the images with the lowest keys."""
     sample = collection.sample(_SAMPLE)
     if len(sample) < 2:
         return Statistics()

@@ -14,7 +14,11 @@ _GROWTH = 4
 def best_tile_of_each_image(
     ask: Callable[[Sequence[Query], int], list[Answer]], queries: Sequence[Query], k: int
 ) -> list[Answer]:
-    """Ask for ever more tiles, until each query has those of `k` images or there are no more."""
+    """Return, for each query, the best tile of each of its `k` nearest images.
+
+    `ask(queries, depth)` searches for tiles. It is repeated with a growing depth, until the hits
+    cover `k` images or the index has no more.
+    """
     answers: dict[int, Answer] = {}
     depth = k
     while waiting := [row for row in range(len(queries)) if row not in answers]:

@@ -17,7 +17,8 @@ _FASTEST_GROWTH = 8
 _LARGEST_TASK_BYTES = 4 << 20
 
 _LEAST_THREADS_ADDED = 16
-"""An adaptive cluster is shown work for twice its threads, and for at least this many more."""
+"""The backlog is sized to make an adaptive cluster double, and grow by at least this many threads.
+"""
 _BACKLOG_BYTES = 64 << 20
 """A limit on the pickled batches and answers of that backlog, which the client has to hold."""
 _BACKLOG_TASKS_PER_THREAD = 8
@@ -67,13 +68,14 @@ class Batches(Generic[Item]):
         return batch
 
     def learn(self, images: int, cost: Cost) -> None:
-        """Size the batches to come by one that has finished."""
+        """Update the batch size from a finished batch, aiming at the target duration of a task."""
         images = max(1, images)
         share = min(self._seconds / max(cost.seconds, 1e-6), _LARGEST_TASK_BYTES / cost.batch_bytes)
         fitting = max(self._smallest, min(int(images * share), self._largest))
         # A few images say little about the rest, so sizes rise in steps.
         self._size = min(fitting, max(self._size, _FASTEST_GROWTH * images))
-        # A backlog is not made of the small batches of those first steps.
+        # The rates that size the backlog are recorded only once the batch size has stopped growing,
+        # so that the backlog is not filled with the first, small batches.
         if cost.warmed_up and (self._size == fitting or self._batch_size):
             self._seconds_per_image = cost.seconds / images
             self._bytes_per_image = (cost.batch_bytes + cost.answer_bytes) / images

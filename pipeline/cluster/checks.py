@@ -17,7 +17,7 @@ from .connection import ClusterError
 
 @dataclass(frozen=True)
 class Unfit:
-    """Why a worker has refused a task."""
+    """A worker's reply when it fails the checks, in place of the task's result."""
 
     worker: str
     problem: str | None
@@ -29,7 +29,7 @@ def with_version_check(perform: Callable[..., bytes]) -> Callable[..., bytes]:
     """Wrap a task, so that a worker with another Lookalike, or none, answers with a message."""
     ours, pickled = version("lookalike"), pickle.dumps(perform)
 
-    # Nested, so that it is sent whole and runs on a worker that cannot import this module.
+    # A nested function is pickled by value, so it runs even on a worker without Lookalike.
     def checked(*arguments: object) -> bytes:
         from importlib.metadata import distributions
 

@@ -16,8 +16,8 @@ from .processes import WorkerProcesses
 if TYPE_CHECKING:
     from distributed import Client
 
-# Threads start at once, but wait on each other for the GIL. Processes take half a second longer,
-# which this many images repay on two cores, and fewer on more.
+# Threads start at once, but contend for the GIL. Processes take half a second longer to start,
+# which pays off once images × (cores − 1) reaches this number.
 _WORTH_PROCESSES = 4000
 _FEWEST_FOR_PROCESSES = 1000
 _START_SECONDS = 300

@@ -42,7 +42,7 @@ class Health:
         return max(1, self._threads)
 
     def note_answer(self) -> None:
-        """Record that a worker has just shown that it can work."""
+        """Record that a task has just returned, so that the cluster is known to be working."""
         self._idle_since, self._warned = None, False
 
     def stuck_tasks(self) -> set[Any]:
@@ -70,10 +70,10 @@ class Health:
         return {key for address in stalled for key in assigned.get(address, ())}
 
     def memory_kills(self) -> dict[str, float]:
-        """Return readings that rise when a worker is killed for want of memory.
+        """Return values that increase whenever a worker is killed for using too much memory.
 
-        A nanny that restarts its worker tells the scheduler. Linux, which kills a process in a full
-        container or machine, only counts it.
+        There is the time of the last restart by a Dask nanny, and each machine's count of Linux OOM
+        kills, which the scheduler is not told about.
         """
         self._workers()
         counts = self._ask(lambda: self._client.run(_kernel_kills, on_error="ignore"))
@@ -139,7 +139,7 @@ class Health:
 
 
 def _kernel_kills() -> tuple[str, int] | None:
-    """On a worker: its kernel's id, and how many processes that has killed for want of memory."""
+    """On a worker: return the kernel's boot id and its count of OOM kills."""
     with suppress(OSError):
         kernel = Path("/proc/sys/kernel/random/boot_id").read_text()
         counters = dict(map(str.split, Path("/proc/vmstat").read_text().splitlines()))

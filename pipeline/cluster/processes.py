@@ -36,11 +36,11 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM
 _PRELOADED = ["cv2", ".local_nodes", "...core.shards"]
 _WATCH_SECONDS = 0.2
 _NO_SCHEDULER = 69
-"""The exit status of a worker that lost its scheduler or never reached it, as another would."""
+"""The exit status of a worker with no scheduler. It is not restarted, as that would fail too."""
 
 
 class WorkerProcesses:
-    """The supervisor, as the run sees it."""
+    """The run's handle on the supervisor process, which starts and restarts the workers."""
 
     def __init__(self, count: int) -> None:
         call = f"supervise({count}, {os.getpid()})"
@@ -100,7 +100,7 @@ def supervise(count: int, run: int) -> None:
     with tempfile.TemporaryDirectory(prefix="lookalike-") as scratch:
         workers: dict[Any, Any] = {}
         try:
-            # A process whose parent has died is given another.
+            # When the run dies, this process is reparented and `getppid` changes.
             while os.getppid() == run and not stopping:
                 while len(workers) < count:
                     worker = _CONTEXT.Process(target=_work, args=(*connection, scratch))

@@ -37,7 +37,7 @@ Task = Callable[[Job, Sequence[Item]], Answer]
 
 _WATCH_SECONDS = 1
 _THIS_PROCESS = uuid.uuid4().hex
-"""Process ids would not do, since containers repeat them."""
+"""Identifies this process. A process id would not do, since containers repeat them."""
 _opening = threading.Lock()
 _open_stages: dict[int, "_Stage"] = {}
 
@@ -47,7 +47,7 @@ class Cost(NamedTuple):
 
     seconds: float
     warmed_up: bool
-    """Whether the worker had finished a batch before, so that loading is not in the seconds."""
+    """Whether the worker had run a batch before, so that `seconds` excludes loading models."""
     batch_bytes: int
     answer_bytes: int
 
@@ -105,7 +105,7 @@ class Tasks:
         return len(self._running)
 
     def submit(self, batch: list[Any]) -> None:
-        """Start a batch. An empty one is a trial of the workers, on a made-up picture."""
+        """Submit a batch. An empty one tests the workers by describing a picture of noise."""
         number = next(self._numbers)
         future = self._client.submit(
             self._perform,
@@ -168,7 +168,8 @@ class Tasks:
     def _stage_future(self) -> "Future[array[int]]":
         from distributed.protocol.pickle import dumps
 
-        # As the result of a task it travels once per worker, and outlives any one of them.
+        # As a task's result, the stage is sent once to each worker, and Dask recomputes it if the
+        # worker that holds it dies.
         if self._sent_stage is None or self._sent_stage.status == "error":
             key = f"lookalike-stage-{next(self._numbers)}-{self._stage.name}"
             self._sent_stage = self._client.submit(array, "B", dumps(self._stage), key=key)
@@ -211,9 +212,10 @@ def _perform(pickled_stage: "array[int]", pickled_batch: bytes) -> bytes:
 
 
 def _open(pickled_stage: "array[int]") -> _Stage:
-    """Unpickle a stage once per worker, and let go of it, and of its models, when Dask does.
+    """Unpickle a stage once per worker, and cache it until Dask releases the pickle.
 
-    That takes a weak reference, which is why the pickle is in an array rather than in bytes.
+    A weak reference drops the stage and its models at that point. `bytes` cannot be weakly
+    referenced, which is why the pickle is in an `array`.
     """
     if id(pickled_stage) not in _open_stages:
         _open_stages[id(pickled_stage)] = pickle.loads(pickled_stage)

@@ -59,12 +59,18 @@ class Workers:
     ) -> Iterator[tuple[list[Item], Answer | None]]:
         """Call `task(job, batch)` on the workers, and yield each batch with its answer.
 
-        Batches are sized by how long they take, unless `batch_size` fixes their number of items.
-        An item counts as one image, or as `weight(item)` of them, and `total` is their sum.
+        An item that kills its worker is yielded as a batch of one, with the answer None. One that
+        only needs more memory than a worker has is not yielded: the stage ends with a
+        `ClusterError`.
 
-        An item that kills its worker comes alone, with None. If `split(item)` gives two or more
-        smaller items, those are run in its place, until the one at fault is found. One that only
-        needs more memory than a worker has is not yielded: the stage ends with a `ClusterError`.
+        Args:
+            stage: The name to show in the progress bar.
+            total: The sum of the items' weights.
+            batch_size: A fixed number of items per batch. By default, sizes follow how long batches
+                take.
+            weight: How many images an item counts as. By default, one.
+            split: Divides an item that kills its worker into smaller items, which are run in its
+                place until the one at fault is found.
         """
         if not total:
             return
@@ -91,7 +97,10 @@ class Workers:
 
 
 class _Dispatch(Generic[Item]):
-    """Keeps one stage's workers fed, and finds out why any of them died."""
+    """Keeps one stage's workers busy, and finds the item at fault when a worker dies.
+
+    A *suspect* is a batch that was in flight on a worker when it died.
+    """
 
     def __init__(
         self,
@@ -115,8 +124,8 @@ class _Dispatch(Generic[Item]):
                 self._batches.learn(images, finished.cost)
             else:
                 suspects.append(finished.batch)
-            # Suspects are examined on an idle cluster, so a few of them wait until the end. But
-            # many suggest that nothing will succeed, and then no more work is started.
+            # Suspects are retried once nothing else is in flight, so a few can wait until the end.
+            # Many of them suggest that nothing will succeed, and then no new work is submitted.
             if len(suspects) <= min(self._health.threads(), _MOST_SUSPECTS):
                 self._submit_more()
             if finished.cost:
@@ -137,16 +146,20 @@ class _Dispatch(Generic[Item]):
             self._tasks.submit(batch)
 
     def _retry_suspects(self, suspects: list[list[Item]]) -> Iterator[Finished]:
-        """Run again the batches whose workers died, one at a time.
+        """Run the suspects again, one at a time.
 
-        A dying worker takes innocent batches with it. Run alone, only the guilty one dies again.
+        A dying worker fails every batch that it holds. Run alone, only the one at fault fails
+        again.
         """
         self._require_healthy_workers()
         for suspect in suspects:
             yield from self._isolate(suspect)
 
     def _isolate(self, batch: list[Item]) -> Generator[Finished, None, bool]:
-        """Yield the answers for a batch, and return whether some one item of it kills a worker."""
+        """Run a batch, splitting it recursively if its worker dies, and yield the results.
+
+        Return whether a single item of it kills a worker.
+        """
         before = self._health.memory_kills()
         finished = self._run_alone(batch)
         if finished.cost:
@@ -170,7 +183,7 @@ class _Dispatch(Generic[Item]):
         return True
 
     def _require_healthy_workers(self) -> None:
-        """Refuse to blame an image on workers that also die without one."""
+        """Raise if workers die even on a synthetic picture, so that no image is blamed."""
         if not self._run_alone([]).cost:
             raise self._health.memory_error(
                 "The workers die even on a small made-up picture, so no image is at fault. The "
@@ -178,7 +191,7 @@ class _Dispatch(Generic[Item]):
             )
 
     def _run_alone(self, batch: list[Item]) -> Finished:
-        """Run a batch with nothing else in flight. One death may be chance, so it takes two."""
+        """Run a batch with nothing else in flight. One death may be chance, so try twice."""
         self._tasks.submit(batch)
         finished = self._tasks.next()
         if finished.deaths == 1:

@@ -1,4 +1,12 @@
-"""Sources: folders of images, shards, lists and archives, turned into rows."""
+"""Listing sources (folders of images, tables, lists and archives) as rows, one per image.
+
+In this package, a *shard* is one file of a table: a Parquet or Arrow file, an archive or a list. It
+has nothing to do with Qdrant's shards.
+
+A source is listed in *parts*, each one folder or one shard, and a part's rows come in *pages*.
+Parts and rows have a *stamp*: a string, like an HTTP ETag, that changes whenever their content may
+have changed. A part whose stamp is the same as in the last run need not be read again.
+"""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -65,7 +73,7 @@ def list_source(
 
 
 def warn_once(warnings: Iterable[str], warned: set[str]) -> None:
-    """Log those of a page's warnings that are not yet among the `warned`, and add them there."""
+    """Log each warning that is not yet in `warned`, and add it to that set."""
     for warning in warnings:
         if warning not in warned:
             warned.add(warning)

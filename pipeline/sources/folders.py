@@ -38,7 +38,7 @@ _OTHER_SUFFIXES = {
 _KNOWN_SUFFIXES = IMAGE_SUFFIXES | _UNSUPPORTED_SUFFIXES | _OTHER_SUFFIXES
 _SPOOLED_BYTES = 32 << 20
 _FILES_SNIFFED = 3
-"""Where no file is named as an image, so many are opened to see whether the folder holds any."""
+"""In a folder with no image extensions, how many files are checked for an image's signature."""
 
 
 class FolderLister:
@@ -51,7 +51,8 @@ class FolderLister:
 
     def parts(self) -> Iterator[Part | Failure]:
         """Walk the folder. Each folder that may hold an image is a part."""
-        # What a folder's name means depends on all the others, so the files wait on disk.
+        # Whether a folder names a class or a split depends on all the other folders, so the file
+        # lists are spooled to disk until the walk has ended.
         with SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
             folders: list[str] = []
             with_images: set[str] = set()
@@ -74,7 +75,7 @@ class FolderLister:
             visits: Counter[str] = Counter()
             for folder in folders:
                 files = list(map(File._make, zip(*pickle.load(spool), strict=True)))
-                # A walk comes back to a folder for its links.
+                # The walk visits a folder a second time for its symbolic links.
                 visits[folder] += 1
                 name = folder if visits[folder] == 1 else f"{folder}//{visits[folder]}"
                 yield Part(name, self._stamp(folder, files), files)
@@ -126,7 +127,7 @@ class FolderLister:
             )
 
     def _stamp(self, folder: str, files: list[File]) -> str:
-        """Hash all that the rows depend on, less the start of the URIs, which a move changes."""
+        """Hash all that a folder's rows depend on, except the source's root, which may move."""
         stamps = [*(file.stamp for file in files), *self._tree.depends_on(folder)]
         if UNKNOWN_STAMP in stamps:
             return ""
@@ -145,7 +146,7 @@ def _open_metadata(file: File) -> Table:
 
 
 def images_among(files: Sequence[File]) -> list[File]:
-    """Keep the files that are named as images, or else begin as one."""
+    """Keep the files with an image's extension, or an unknown one and an image's signature."""
     named = [(file, suffix(file.name)) for file in files]
     unsure = [file.uri for file, extension in named if extension not in _KNOWN_SUFFIXES]
     signature = partial(first_bytes, size=SIGNATURE_SIZE)

@@ -1,7 +1,7 @@
-"""What a walk through a source finds, and what it passes over."""
+"""Rules for file and folder names, shared by everything that lists a source."""
 
 UNKNOWN_STAMP = "unknown"
-"""Stands for a file that cannot be looked at. Reading it will report why."""
+"""The stamp of a file whose status cannot be read. Reading the file later reports the cause."""
 
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "tif", "tiff", "gif"),

@@ -1,4 +1,4 @@
-"""What a tree of folders says of its images: Hugging Face's `imagefolder` convention.
+"""Labels and metadata from a tree of folders, by Hugging Face's `imagefolder` convention.
 
 The tree may be on a disk, in an object store or inside an archive.
 """
@@ -63,12 +63,15 @@ class ImageTree:
         self._contents = lru_cache(maxsize=8)(self._read)
 
     def depends_on(self, folder: str) -> list[str]:
-        """Everything but its own files that the rows of a folder depend on, for its stamp."""
+        """Return what a folder's rows depend on besides its own files, to go into its stamp."""
         inputs = self._roles.label(folder), self._roles.split(folder), self._source.label_column
         return [repr(inputs), *(file.stamp for file in self._above(folder))]
 
     def describe(self, page: Page, folder: str, names: Sequence[str], rows: Sequence[Row]) -> None:
-        """Fill in rows of a page, which are all the images of a folder, with these file names."""
+        """Set the labels and metadata of `rows`, and add their fields and warnings to `page`.
+
+        `rows` are all the images of `folder`, and `names` are their file names.
+        """
         label, common = self._roles.label(folder), {"folder": folder}
         if split := self._roles.split(folder):
             common["split"] = split
@@ -145,5 +148,5 @@ def _note_missing(contents: _Contents, file: MetadataFile, path: str) -> None:
 
 
 def _comparable(path: str) -> str:
-    """macOS writes an accent in a file's name as a character of its own, and tables do not."""
+    """Normalise to NFC, since macOS decomposes accents in file names and tables usually do not."""
     return normalize("NFC", path)

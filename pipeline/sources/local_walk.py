@@ -57,7 +57,8 @@ class LocalWalk:
             if suffix(name):
                 yield File(local_uri(target), folder, name, UNKNOWN_STAMP)
             elif error.errno != errno.ELOOP and self._folder_to_enter(target, folder, name):
-                # It may be the way to a disk that is not mounted.
+                # The link may point to a disk that is not mounted, whose images must not be
+                # removed.
                 cause = f"the link leads nowhere ({read_error(error)}); mend or delete it"
                 yield Failure(local_uri(target), f"{readable(name)}: {cause}")
             return

@@ -11,11 +11,11 @@ from .found import below, is_system_folder
 from .rows import Failure, File
 
 _LISTING_READS = 30
-"""Listing a remote folder takes a request per thousand files, so it gets this many deadlines."""
+"""A listing's timeout, in read deadlines. Listing takes one request per thousand files."""
 
 
 def walk_remote(url: str, enters: Callable[[str], object]) -> Iterator[File | Failure]:
-    """Yield the visible files, listing the folders of each level side by side."""
+    """Yield the visible files breadth first, listing each level's folders concurrently."""
     level = [""]
     while level:
         urls = [_child_url(url, folder) if folder else url for folder in level]
@@ -36,7 +36,7 @@ def walk_remote(url: str, enters: Callable[[str], object]) -> Iterator[File | Fa
 
 
 def remote_listings(urls: Sequence[str]) -> Iterator[list[dict[str, Any]] | ReadError]:
-    """List remote folders side by side, with each `name` relative to its folder."""
+    """List remote folders concurrently, with each `name` relative to its folder."""
     return ahead(_remote_files, urls, _LISTING_READS * read_deadline())
 
 

@@ -1,4 +1,4 @@
-"""Deciding what a path or URL that a user gives is."""
+"""Deciding whether a path or URL is a folder of images or a table."""
 
 import logging
 import os
@@ -77,6 +77,7 @@ def _is_table_file(root: Root) -> bool:
 
 
 def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
+    """Whether a folder or glob is a sharded table, rather than a folder of images."""
     shards: list[File] = []
     images, from_img2dataset = 0, False
     for found in chunks(walk(root), _CLEARLY_IMAGES):
@@ -109,6 +110,6 @@ def _holds_table(table: Source, root: Root, names_columns: bool) -> bool:
 
 
 def _is_clearly_shard(file: File) -> bool:
-    """Among loose images, a zip or a tar with no shard's number is more likely to be a backup."""
+    """Whether a file among loose images is a shard. A zip or unnumbered tar may be a backup."""
     is_table = suffix(file.name) in PARQUET_SUFFIXES + LIST_SUFFIXES
     return is_table or bool(_NUMBERED_SHARD.fullmatch(file.name))

@@ -1,4 +1,4 @@
-"""What a source says of its images, before any is read."""
+"""What listing a source produces, before any image is read: parts, pages and rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ PAGE_SIZE = 4096
 """The most rows in one page."""
 
 LISTING_RULES = 2
-"""Part of every part's stamp. Raise it whenever unchanged files would give other rows."""
+"""A version number in every part's stamp. Raise it if unchanged files would give other rows."""
 
 
 @dataclass(slots=True)
@@ -23,17 +23,17 @@ class Row:
     stamp: str
     """Changes when the content may have. Empty for embedded bytes, which have to be hashed."""
     size: int | None = None
-    """In bytes, if the listing tells."""
+    """In bytes, if known without reading the image."""
     label: str | None = None
     metadata: dict[str, Value] = field(default_factory=dict)
     id: str | None = None
-    """The row's own."""
+    """The value in the table's id column, if there is one."""
     vectors: dict[str, Floats] | None = None
     """Precomputed vectors, by column."""
     relative: bool = False
     """Whether the table gives the path relative to itself."""
     more_labels: Sequence[str] = ()
-    """Those after `label`, if the table gives several."""
+    """The labels after the first, if the table gives several."""
 
     def set_labels(self, labels: Sequence[str]) -> None:
         """Give it no label, one or several."""
@@ -62,7 +62,7 @@ class Part(NamedTuple):
     """One folder of a source, without its subfolders, or one shard or archive."""
 
     name: str
-    """Unique within the source, and the same wherever the source is."""
+    """Unique within the source, and unchanged if the source is moved."""
     stamp: str
     """Changes when its rows may have. Empty if that cannot be told."""
     files: list[File]
@@ -70,7 +70,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Page:
-    """The next few thousand images of one part, at most."""
+    """Up to `PAGE_SIZE` rows of one part."""
 
     part: str = ""
     rows: list[Row] = field(default_factory=list)
@@ -81,9 +81,9 @@ class Page:
     unlisted: list[Failure] = field(default_factory=list)
     """Subfolders or shards that could not be read, so that what they hold is unknown."""
     self_contained: bool = True
-    """Whether these rows can change only with the part's stamp, unlike paths to other files."""
+    """Whether an unchanged part implies unchanged rows. Not so if they point to other files."""
     warnings: list[str] = field(default_factory=list)
-    """What the user should know. A page may be made on a worker, whose log nobody sees."""
+    """For the client to log. A page may be made on a worker, whose log the user does not see."""
 
 
 class Lister(Protocol):

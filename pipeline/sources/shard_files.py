@@ -37,7 +37,10 @@ def is_archive(name: str) -> bool:
 
 
 def may_be_shard(file: File, root: Root) -> bool:
-    """Whether a file may belong to the table at `root`. Lists count only when named."""
+    """Whether a file may belong to the table at `root`.
+
+    A list, such as a CSV file, counts only if the source is that file or a glob with its extension.
+    """
     if root.stamp is not None:
         return True
     # Spark keeps unfinished files under names that begin with _.
@@ -69,13 +72,16 @@ def choose_shards(
 
 
 def other_formats(files: Sequence[File], shards: Sequence[File]) -> list[File]:
-    """Return the files that were not chosen for their format, and do not just go with a shard."""
+    """Return the files left out for their format, except sidecars with the same stem as a shard."""
     formats, stems = {suffix(file.name) for file in shards}, set(map(_stem, shards))
     return [file for file in files if suffix(file.name) not in formats and _stem(file) not in stems]
 
 
 def refuse_transactional_tables(shards: Sequence[File]) -> None:
-    """Refuse Parquet files that belong to a table whose log says which of them are current."""
+    """Raise `SourceError` for Parquet files of a Delta Lake, Iceberg or Hudi table.
+
+    Only such a table's transaction log says which of its rows are current.
+    """
     folders: set[str] = set()
     for shard in shards:
         if suffix(shard.name) in PARQUET_SUFFIXES and not is_web(shard.uri):
@@ -87,7 +93,7 @@ def refuse_transactional_tables(shards: Sequence[File]) -> None:
     # A table's log is never inside one of its partitions.
     roots = sorted(folder for folder in folders if "=" not in posixpath.basename(folder))
     for root, found in zip(roots, ahead(_table_format, roots, read_deadline()), strict=True):
-        # Credentials need not allow a look at the folders above a source.
+        # Errors are ignored, since the credentials may not allow listing a source's parents.
         if isinstance(found, str):
             raise SourceError(
                 f"{root} is {found}, whose Parquet files also hold deleted and outdated rows. Read "

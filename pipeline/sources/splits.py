@@ -82,9 +82,10 @@ def find_roles(folders: Collection[str]) -> FolderRoles:
 
 
 def _are_splits(inner: dict[str, set[str]], alone: bool) -> bool:
-    """Judge the folders of one level, each given with its subfolders.
+    """Whether the folders at one level of the tree are splits, such as `train` and `test`.
 
-    They are `alone` if they have one parent, outside which there are no images.
+    `inner` maps each folder's name to its subfolders' names. `alone` means that the folders have
+    one parent, outside which there are no images.
     """
     named = {name: split for name in inner if (split := split_named(name))}
     if len(set(named.values())) < 2:

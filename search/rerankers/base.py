@@ -18,15 +18,16 @@ class Prepared(NamedTuple):
     proposals: Sequence[str] = ()
     """The keys of images that belong on the shortlist, however far they are."""
     own: Any = None
+    """Whatever else the reranker wants passed from `prepare` to `rerank`."""
 
 
 class Feedback(NamedTuple):
-    """The examples behind the distances of a single query that has likes or unlikes."""
+    """The examples of a single query with relevance feedback, which its distances came from."""
 
     distances: Floats
     """Shape (examples, images)."""
     combine: Callable[[Floats, Floats], Floats]
-    """Takes such distances and those among the examples, and returns one for each image."""
+    """Maps (examples, images) and (examples, examples) distances to one distance per image."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Reranker(ABC):
         self.scorer = scorer
 
     def prepare(self, query: Query, region: Region | None, where: Filter | None) -> Prepared:
-        """Look at the query itself, if its distances do not say enough."""
+        """Analyse the query itself, for a reranker that needs more than its distances."""
         return Prepared()
 
     @abstractmethod

@@ -14,9 +14,10 @@ from ...core.compiled import kernel
 from .base import Reranker, Shortlist
 
 _SEEDS = 8
+"""How many of the query's nearest images get an initial score, y."""
 _SEED_FALLOFF = 4.0
 _ONE_WAY_WEIGHT = np.float32(0.2)
-"""What a link counts for when only one of its ends has the other as a neighbour."""
+"""A non-reciprocal edge's weight, where a reciprocal one gets ½ from each of its two ends."""
 _ALPHA = np.float32(0.98)
 _STEPS = 40
 _QUERY_BATCH = 64
@@ -26,14 +27,14 @@ _QUERY_BATCH = 64
 class _Tuning:
     neighbours: int
     falloff: float
-    """How much weaker a long link is than a short one."""
+    """How fast an edge's weight decays with its length. See `_affinity`."""
 
 
 _CLASSICAL, _NEURAL = _Tuning(14, 3.0), _Tuning(30, 1.0)
 
 
 class Diffusion(Reranker):
-    """The shortlist is the graph."""
+    """Reranks by diffusion on the k-nearest-neighbour graph of the shortlist."""
 
     depth = 1000
 
@@ -43,7 +44,8 @@ class Diffusion(Reranker):
         diffused = diffuse(sources, shortlist.between(), self.scorer.neural)
         if not feedback:
             return diffused
-        # Each example stands in the graph where its nearest image does.
+        # The examples are not nodes of the graph, so the distances among them are taken from the
+        # image nearest to each.
         among = diffused[:, sources.argmin(axis=1)]
         among = (among + among.T) * np.float32(0.5)
         np.fill_diagonal(among, 0)
@@ -66,7 +68,7 @@ def diffuse(from_queries: Floats, between: Floats, neural: bool) -> Floats:
 
 
 class _Graph:
-    """A shortlist's links, as α·S with S = D^−½ W D^−½."""
+    """A shortlist's kNN graph as α·S, with S = D^−½ W D^−½ for affinities W and degrees D."""
 
     def __init__(self, between: Floats, tuning: _Tuning) -> None:
         from scipy.sparse import csr_array
@@ -109,19 +111,20 @@ class _Graph:
 
 
 def _local_scales(lengths: Floats) -> Floats:
-    """Each image's own scale, so that dense and sparse regions link alike."""
+    """Return each row's mean neighbour distance σ, which evens out dense and sparse regions."""
     finite = np.isfinite(lengths)
     return lengths.sum(axis=1, where=finite) / finite.sum(axis=1, dtype=np.float32).clip(1)
 
 
 def _affinity(lengths: Floats, own: Floats, others: Floats, falloff: float) -> Floats:
-    # Among exact copies a width is 0, which would cut them off from the images around them.
+    """Return exp(−falloff · d² / (σᵢ · σⱼ)) for edges of length d between local scales σ."""
+    # Among exact copies σⱼ is 0, which would disconnect them, so it is at least σᵢ / 4.
     spans = np.maximum(own * np.maximum(others, own / 4), np.float32(1e-30))
     return np.exp(-np.float32(falloff) * np.square(lengths) / spans)
 
 
 def _as_distances(scores: Floats, from_queries: Floats) -> Floats:
-    """Put the images that were reached in 0…½ by score, and the rest in ½…1 by plain distance."""
+    """Map images with a score to 0…½ by score, and the rest to ½…1 by their original distance."""
     top = scores.max(axis=1, keepdims=True) + np.float32(1e-30)
     present = np.isfinite(from_queries)
     furthest = from_queries.max(axis=1, keepdims=True, where=present, initial=1e-30)
@@ -134,7 +137,7 @@ def _as_distances(scores: Floats, from_queries: Floats) -> Floats:
 
 @kernel
 def _nearest(distances: Floats, k: int, skip_diagonal: bool) -> tuple[Array, Floats]:
-    """Return the columns and values of each row's `k` smallest, the first of equals first."""
+    """Return the columns and values of each row's `k` smallest. Ties go to the lower column."""
     columns = np.zeros((len(distances), k), np.int32)
     values = np.empty((len(distances), k), np.float32)
     for row in range(len(distances) if k else 0):

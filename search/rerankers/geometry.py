@@ -18,19 +18,20 @@ from ..scoring import Scorer
 from .base import Prepared, Reranker, Shortlist
 
 _CHANCE_WEIGHT = 3.0
-"""Unrelated pictures have agreeing pairs of about this weight, so less makes no difference."""
+"""The total weight of keypoint matches that unrelated pictures reach. Less is raised to this."""
 
 _RANK_PENALTY = 0.7
-"""The weight of pairs that makes up for being e times as far down the plain ranking."""
+"""An unverified image scores `weight of matches − _RANK_PENALTY · ln(1 + original rank)`."""
 
 _CACHE_SIZE = 10_000
 """How many images' keypoints are kept, since the queries of an evaluation share candidates."""
 
 
 class Geometry(Reranker):
-    """Verified images come first, in 0…½. The rest follow by agreeing pairs and plain rank.
+    """Spatial verification. Verified images come first, with distances from 0 to ½.
 
-    A few agreeing pairs prove nothing, but among look-alikes they do point to the same place.
+    The rest get ½ to 1, by the weight of their geometrically consistent matches and their original
+    rank. A few such matches verify nothing, but among similar images they favour the same place.
     """
 
     depth = 200
@@ -61,7 +62,7 @@ class Geometry(Reranker):
         return reranked
 
     def _promising(self, view: View, where: Filter | None) -> list[str]:
-        """The images that the visual words propose, if enough of their keypoints agree."""
+        """Return the visual-word candidates that have enough consistent keypoint matches."""
         keys = self._matcher.candidates(view, CANDIDATES, where)
         return [
             key

@@ -1,6 +1,6 @@
-"""Giving a key of an embedded store a filter index once a search has filtered by it.
+"""Building a payload index ("filter index") for a key once a search has filtered by it.
 
-An index on every key would slow every write and every opening, and most keys are never used.
+Indexing every key would slow every write and every opening, and most keys are never filtered by.
 """
 
 import atexit
@@ -22,9 +22,9 @@ from .shard_worker import has_died
 from .shards import OpenShard, Shards
 
 _CLOSING_SECONDS = 1.5
-"""How long closing waits for a build. The next writing run makes up for one that is cancelled."""
+"""How long closing waits for a build. If it is cancelled, the next writing run builds the index."""
 _RETRY_SECONDS = 60.0
-"""A build comes to nothing if the collection is written to meanwhile, and is then tried again."""
+"""How soon to try again. A build is discarded if the collection is written to meanwhile."""
 
 
 class FilterIndexer:
@@ -41,7 +41,7 @@ class FilterIndexer:
         self._starting = threading.Lock()
 
     def notice(self, shards: Shards, name: str, shard: OpenShard, where: Filter) -> None:
-        """Start to build the indexes that a filter lacks, if they would pay."""
+        """Start building the indexes that a filter lacks, if the collection is large enough."""
         now = time.monotonic()
         paths = [
             path

@@ -1,4 +1,4 @@
-"""Locks on files, and waits for other processes that end when those make no progress."""
+"""File locks, and waits that time out only when the other process stops making progress."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ _BUSY_SHARE = 0.1
 
 
 class StallDetector:
-    """Ends the wait for a process that is suspended, or that has long done nothing."""
+    """Detects that a process is suspended, or has made no progress for `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -35,9 +35,10 @@ class StallDetector:
         self._next_look = self._progressed + min(0.5, seconds)
 
     def diagnose(self, pid: int | None, progress_marker: object = None) -> str | None:
-        """Say why the wait should end, if it should. Any change of `progress_marker` counts as progress.
+        """Return why to stop waiting, as the end of a sentence about the process, or else None.
 
-        `pid` is None for a process of another machine or container, which cannot be inspected.
+        Using CPU time counts as progress, and so does any change of `progress_marker`. `pid` is
+        None for a process on another machine or in another container, which cannot be inspected.
         """
         now = time.monotonic()
         if now < self._next_look:
@@ -135,7 +136,7 @@ class FileLock:
         return None, f"the process that has locked {self.path}"
 
     def report_progress(self) -> None:
-        """Tell those who wait that the holder is still at work."""
+        """Touch the lock file, which waiting processes take as progress."""
         with suppress(OSError):
             os.utime(self.path)
 

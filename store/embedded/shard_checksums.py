@@ -1,9 +1,9 @@
-"""Noticing that a closed shard's files have changed, before the engine reads them.
+"""Detecting damage to a closed shard's files before the engine reads them.
 
-The engine checks little. Given damaged files it may crash the process, lose points or return
-wrong vectors. So closing a shard *seals* it: its files' sizes and checksums are recorded, and a
-mark is put in its configuration. The engine rewrites the configuration without the mark whenever
-it opens the shard, so the checksums are never held against changes that it made itself.
+The engine checks little. Given damaged files it may crash the process, lose points or return wrong
+vectors. So closing a shard *seals* it: its files' sizes and checksums are recorded, and a mark is
+put in its configuration. The engine drops that mark whenever it opens the shard and rewrites the
+configuration, so its own changes are never mistaken for damage.
 """
 
 import json
@@ -18,7 +18,7 @@ from .shard_files import CONFIG, SEGMENTS, SMALL_FILE_BYTES, WAL, files_under, r
 CHECKSUMS = "checksums.json"
 
 Seal = Literal["written", "settled"]
-"""The first opening after a write tidies some files. A shard is settled once that is done."""
+""""written" until the next opening, at which the engine tidies some files; then "settled"."""
 
 _MARK = "lookalike_seal"
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 14
@@ -46,7 +46,7 @@ def unseal(folder: Path) -> None:
 def verify(folder: Path, collection: str) -> Seal | None:
     """Raise `DamagedStoreError` if files are missing or changed, and return the seal's state.
 
-    That is None for a shard that was not closed in order, or not by this version of Lookalike.
+    The state is None if the shard was not closed cleanly, or not by this version of Lookalike.
     """
     config, record = _read_object(folder / CONFIG), _read_object(folder / CHECKSUMS)
     if "vectors" not in config:
@@ -68,12 +68,12 @@ def verify(folder: Path, collection: str) -> Seal | None:
 
 
 def sealed_contents(folder: Path) -> dict[str, Any] | None:
-    """What `seal` was told. It holds if `verify` has just found the shard sealed."""
+    """Return the `contents` given to `seal`. Trust them only if `verify` has just found a seal."""
     return _read_object(folder / CHECKSUMS).get("contents")
 
 
 def _first_lost_file(folder: Path, recorded: dict[str, list[int]]) -> str | None:
-    """Find a file that no crash can have removed or shortened."""
+    """In an unsealed shard, find a missing or truncated file that a crash would not explain."""
     for name, (size, _) in recorded.items():
         path = folder / name
         only_grows = name.startswith(SEGMENTS) and "payload_index" not in path.parts

@@ -95,8 +95,9 @@ def make_small(folder: Path) -> None:
     for path in list(folder.glob(f"{SEGMENTS}/**/config.json")):
         config = read_json(path)
         if "page_size_bytes" in config:
-            # A page, its bitmask of used blocks and its list of gaps are all of the same
-            # proportions, and every part of them is alike while they are empty.
+            # The sizes of a page, its bitmask of used blocks and its list of gaps are proportional.
+            # While they are empty their content is uniform, so all three can be truncated by the
+            # same factor.
             divisor = config["page_size_bytes"] // SMALL_FILE_BYTES
             for part in map(path.with_name, ("page_0.dat", "bitmask.dat", "gaps.dat")):
                 os.truncate(part, part.stat().st_size // divisor)
@@ -109,11 +110,11 @@ def make_small(folder: Path) -> None:
 
 
 def make_view(source: Path, view: Path) -> None:
-    """Fill a folder with links to a closed shard's files, for the engine to open only to read.
+    """Fill `view` with symbolic links to a closed shard's files, for the engine to read.
 
-    Without a write-ahead log, the engine takes no lock. On closing, it would write its counts back
-    to every segment, over whatever another process had written since, unless it believes that the
-    segment has never been written to. That is what a version of null says.
+    The view has no write-ahead log, so the engine takes no lock. Its segments have a null version,
+    which means "never written to". Otherwise the engine would, on closing, write its counts back to
+    every segment, over whatever another process had written since.
     """
     config = usual(read_json(source / CONFIG)) | {"wal_enabled": False}
     (view / CONFIG).write_text(json.dumps(config), "utf-8")

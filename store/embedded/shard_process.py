@@ -37,7 +37,7 @@ _CRASHES = ("SIGBUS", "SIGSEGV", "SIGABRT", "SIGILL", "SIGFPE")
 
 
 def external_cause(message: str) -> str | None:
-    """What an error of the engine blames other than the files, such as a full disk."""
+    """Return the cause that an engine error names, if it is not damage: a full disk, say."""
     return next((cause for sign, cause in _EXTERNAL_CAUSES.items() if sign in message), None)
 
 
@@ -61,7 +61,7 @@ def start_python(
     stdout: Stream = DEVNULL,
     stderr: Stream = DEVNULL,
 ) -> subprocess.Popen[bytes]:
-    """Start an interpreter that imports what this one does, and that Ctrl-C does not reach."""
+    """Start Python with this process's `sys.path`, where Ctrl-C does not reach it."""
     path = os.pathsep.join(filter(None, map(str, sys.path)))
     return subprocess.Popen(
         [sys.executable, "-P", *arguments],
@@ -82,12 +82,17 @@ def run_engine(
     copy_to: Path | None = None,
     cancelled: Callable[[], bool] = bool,
 ) -> None:
-    """Open a shard and close it, which replays its log.
+    """Open a shard in a child process, which replays its write-ahead log, and close it again.
 
-    In between, build these filter indexes, build graphs and compact segments if `optimize`, and
-    write every point to the shard `copy_to` if there is one.
+    The child ends at once on Ctrl-C, when `cancelled()` is true, and when this process is killed.
 
-    The child process ends at once on Ctrl-C, when `cancelled()`, and when this process is killed.
+    Args:
+        folder: The shard.
+        collection: Its name, for messages.
+        indexes: The payload indexes to build, as a mapping from path to type.
+        optimize: Whether to build HNSW graphs and compact segments.
+        copy_to: Another shard, to which every point is written.
+        cancelled: Polled while the child works.
     """
     job = {
         "folder": os.fspath(folder),

@@ -1,4 +1,4 @@
-"""Keeping a shard quick, accurate and compact: its graphs, its filter indexes and its space.
+"""Maintaining a shard: building HNSW graphs and payload indexes, and reclaiming disk space.
 
 All such work is done on a copy, which then replaces the shard. So searches go on meanwhile, and
 work that is interrupted leaves nothing half done.
@@ -30,7 +30,7 @@ _DELETED_SHARE = 0.2
 _DELETED_POINTS = 500
 """A shard is compacted when this share of its space, and this many points, have been deleted."""
 _OUTSIDE_SHARE = 0.02
-"""A very large shard leaves this share of its points outside the graphs."""
+"""In a very large shard, graphs are built once this fraction of the points is in none."""
 _SMALLEST_GRAPH = 1024
 
 _SCHEMAS = "filter-keys.json"
@@ -40,7 +40,7 @@ _ALWAYS_INDEXED = "label"
 
 @dataclass(frozen=True)
 class Maintenance:
-    """The work that a shard is due."""
+    """The work that a shard needs. It is false if there is none."""
 
     indexes: dict[str, str]
     """The filter indexes to build."""
@@ -56,7 +56,7 @@ class Maintenance:
 
 
 def maintenance_due(shard: Shard) -> Maintenance:
-    """Decide from a few counts what a shard is due."""
+    """Decide what work a shard needs, from its counts of live, deleted and unindexed points."""
     shard.refresh()
     used = shard.occupancy
     deleted = used.slots - used.points
@@ -82,7 +82,7 @@ def graphs_are_sound(shard: OpenShard) -> bool:
 
 
 def maintain(shards: Shards, name: str, rewrite: bool = False) -> None:
-    """Do the work that a shard is due, or with `rewrite`, copy its points to new files."""
+    """Do the work that a shard needs. With `rewrite`, copy its points to new files instead."""
 
     def attempt() -> bool:
         needs = Maintenance({}, rewrite=True) if rewrite else shards.read(name, maintenance_due)
@@ -90,7 +90,7 @@ def maintain(shards: Shards, name: str, rewrite: bool = False) -> None:
 
     if attempt():
         return
-    # A write during the work has made it void. So that one does not again, writers now wait.
+    # A concurrent write made the copy out of date. Block writers and try again.
     with shards.blocking_writers(name):
         if not (attempt() or attempt()):
             raise StoreError(f"The collection {name} keeps changing while its graph is built.")
@@ -99,9 +99,10 @@ def maintain(shards: Shards, name: str, rewrite: bool = False) -> None:
 def build(
     shards: Shards, name: str, needs: Maintenance, cancelled: Callable[[], bool] | None = None
 ) -> bool:
-    """Have the engine work on a copy. Return whether that has replaced the shard.
+    """Do the work on a copy of the shard, and return whether the copy has replaced it.
 
-    Work that can be `cancelled` is optional, and gives way to any other work on the shard.
+    It does not if the shard was written to meanwhile. Work with a `cancelled` callback is optional,
+    and is also abandoned if any other work on the shard is under way.
     """
 
     def is_preempted() -> bool:
@@ -140,7 +141,7 @@ def build(
 
 
 def enlarge_if_outgrown(shards: Shards, name: str, shard: OpenShard) -> None:
-    """Move the points of a small shard that has grown, and is being written, to large files."""
+    """Copy a shard made by `make_small` to files of the usual size, once it has grown enough."""
     if files.is_small(shard.config) and files.segment_bytes(shard.folder) > SMALL_SHARD_BYTES:
         shards.require_room(3 * SMALL_SHARD_BYTES)
         with shards.scratch.path_for(name) as larger:
@@ -184,7 +185,7 @@ def read_schemas(folder: Path) -> dict[str, str | None]:
 
 
 def missing_indexes(shard: Shard, paths: Iterable[str]) -> dict[str, str]:
-    """The types of those of the paths that could have a filter index and have none."""
+    """Return the type of each of these paths that could have a payload index but has none."""
     schemas = read_schemas(shard.folder)
     return {
         path: schema
@@ -214,7 +215,7 @@ def _index_type(schema: str | None) -> Any:
 
 
 def _is_searched(config: dict[str, Any]) -> bool:
-    """A collection of records has one placeholder vector, and no use for a graph."""
+    """Whether a shard has real vectors. One of records has only a placeholder, and no graph."""
     return list(config["vectors"]) != [base.NO_VECTOR]
 
 
@@ -228,7 +229,7 @@ def _start_shard(folder: Path, config: dict[str, Any], small: bool) -> None:
 
 
 def _optimizers(config: dict[str, Any]) -> dict[str, Any]:
-    """Settings under which the engine does all that `maintenance_due` found due."""
+    """Optimizer thresholds low enough for the engine to do all that `maintenance_due` found."""
     vector_bytes = 4 * max(vector["size"] for vector in config["vectors"].values())
     smallest_kb = max(1, min(_SMALLEST_GRAPH, base.SCAN_FILTERED_BELOW) * vector_bytes // 1024)
     return {

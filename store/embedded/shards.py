@@ -1,9 +1,11 @@
-"""The shards of one embedded store, shared by everything in this process that uses it.
+"""Opening, replacing and dropping the shards of one embedded store.
 
-The engine lets one process open a shard, whether to read or to write. A process that writes opens
-it in that way, while it has the store's turn. A process that only reads opens a *view*, which
-takes the turn for the moment of opening and holds no lock afterwards. A view is good until the
-shard's revision changes, which happens before anything is written to it.
+The engine lets only one process open a shard, whether to read or to write. A writer opens it in
+that way, while it holds the store-wide lock (the *turn*). A process that only reads opens a *view*
+instead: a read-only instance that needs the turn only while it is being opened.
+
+Each shard has a *revision*, which a writer changes before it writes anything. A reader compares the
+revision before and after each request, and reopens its view if the revision has changed.
 """
 
 import atexit
@@ -41,14 +43,14 @@ from .turns import Turns
 Value = TypeVar("Value")
 
 Revision = tuple[int, int, int]
-"""The inode, size and time of a shard's marker, which grows by a byte for each revision."""
+"""The inode, size and mtime of a shard's marker file, which grows by a byte for each revision."""
 
 _MARKER = "whole"
-"""Format 1 made shards in place, and a folder that lacks this file may be half made."""
+"""The marker file. Index format 1 created shards in place, so one without it may be incomplete."""
 _UPKEEP = "upkeep."
-"""With a shard's name, the lock that exists while writes to it have to wait."""
+"""Followed by a shard's name, the lock file that blocks writes while its graph is built."""
 _REPLACEMENT = "next"
-"""A folder within a shard's. Once it exists, its contents are the shard."""
+"""A subfolder with a shard's new files. If it survives a crash, the next opening moves them in."""
 
 # The engine writes through memory maps of sparse files. On a full disk that kills the process
 # with no error to catch, so a write is refused while there is still room.
@@ -56,13 +58,13 @@ _RESERVE = 64 << 20
 _UPKEEP_STALL_SECONDS = 600.0
 """How long a write waits for a graph build that makes no progress."""
 _UNLOCK_WAIT_SECONDS = 5.0
-"""How long the engine's own lock may outlast its holder's turn, in a child that is about to end."""
+"""How long to wait for the engine's own lock, which an exiting child process may still hold."""
 _HAS_VIEWS = os.name == "posix"
 """Views need symbolic links, and files that can be replaced while they are open."""
 
 
 class Shard:
-    """What is known of a shard without the engine."""
+    """A shard's configuration and counts, read from its files without opening it in the engine."""
 
     def __init__(self, folder: Path, points: int, indexes: Iterable[str]) -> None:
         self.folder, self.config = folder, read_json(folder / CONFIG)
@@ -81,7 +83,8 @@ class OpenShard(Shard):
         self.engine, self.folder, self.revision = engine, folder, revision
         self.config = read_json(folder / CONFIG)
         self.written = False
-        """Whether the present revision was begun by this process, and may be added to."""
+        """Whether this process began the current revision, so that further writes need no new one.
+        """
         self.changes = 0
         """How many points have been written or deleted since `occupancy` was counted."""
         self._read_counts()
@@ -99,7 +102,7 @@ class OpenShard(Shard):
 
 
 class Shards:
-    """One folder per collection."""
+    """The shards of one store, one per collection. All threads of a process share one instance."""
 
     @staticmethod
     def of(folder: str) -> "Shards":
@@ -135,7 +138,7 @@ class Shards:
         with self.translating_errors(name):
             view = self._views.get(name)
             if view and self._is_current(view):
-                # A write that begins during the action makes its result, or its failure, void.
+                # If a write began during the action, discard its result or error and try again.
                 try:
                     result = action(view)
                 except BaseException as error:
@@ -163,7 +166,7 @@ class Shards:
 
     @contextmanager
     def writing(self, name: str, changes: int, room: int = 0) -> Iterator[OpenShard]:
-        """Have a shard to oneself, to change so many points, which needs `room` bytes."""
+        """Open a shard exclusively, to change `changes` points using `room` more bytes of disk."""
         self.leases.report_progress()
         with self.translating_errors(name):
             if name not in self._writable:
@@ -181,7 +184,7 @@ class Shards:
 
     @contextmanager
     def blocking_writers(self, name: str) -> Iterator[None]:
-        """Have writes to a shard wait for the length of a block, after waiting as they would."""
+        """Block writes to a shard for the length of a block, once no other process is doing so."""
         lock = FileLock(self.folder / f"{_UPKEEP}{name}")
         try:
             with (
@@ -196,7 +199,7 @@ class Shards:
             lock.release()
 
     def create(self, name: str, make: Callable[[Path], None]) -> None:
-        """Create a shard, unless it exists. `make` is to leave a closed one in a new folder."""
+        """Create a shard unless it exists. `make(path)` must create a closed shard at `path`."""
         with self.translating_errors():
             self._root.mkdir(parents=True, exist_ok=True)
             with self.turns.hold():
@@ -258,13 +261,13 @@ class Shards:
         self._end_turn()
 
     def require(self, name: str) -> None:
-        """Refuse a collection that does not exist."""
+        """Raise `NoCollectionError` unless the collection exists."""
         if not self._exists(name):
             self._views.pop(name, None)
             raise NoCollectionError(f"The store {self.folder} has no collection {name}.")
 
     def require_room(self, size: int) -> None:
-        """Refuse to go on unless the disk has room for so many more bytes."""
+        """Raise `StoreError` unless the disk has `size` bytes free, besides the reserve."""
         free, needed = shutil.disk_usage(self.folder).free, _RESERVE + size
         if free < needed:
             raise StoreError(
@@ -332,7 +335,7 @@ class Shards:
         return shard
 
     def _check(self, name: str) -> Seal:
-        """Make sure that a closed shard is whole and sealed."""
+        """Verify a closed shard, recover it if it was not closed cleanly, and return its seal."""
         self.require(name)
         folder = self.path(name)
         if (folder / _REPLACEMENT).exists():
@@ -341,7 +344,8 @@ class Shards:
             self._begin_revision(name)
         if state := verify(folder, name):
             return state
-        # Its log has to be replayed, and nothing vouches for its files, which may crash the engine.
+        # It was not closed cleanly. Replay its write-ahead log in a child process, because files
+        # that have no checksums may be damaged and crash the engine.
         self._begin_revision(name)
         unseal(folder)
         _retry_while_locked(lambda: run_engine(folder, name))
@@ -351,7 +355,7 @@ class Shards:
         return "written"
 
     def _move_replacement_in(self, name: str) -> Path:
-        """Exchange the old files for the new, or finish that, and return the folder of the old."""
+        """Swap in the new files, resuming after a crash. Return the folder with the old ones."""
         folder = self.path(name)
         replacement = folder / _REPLACEMENT
         for part in (SEGMENTS, WAL, CHECKSUMS, CONFIG):
@@ -399,12 +403,12 @@ def _revision(folder: Path) -> Revision | None:
 
 
 def _contents(engine: EdgeShard) -> dict[str, Any]:
-    """The arguments of `Shard`."""
+    """The counts to record in a seal, from which a `Shard` can be made without the engine."""
     return {"points": engine.count(CountRequest()), "indexes": sorted(engine.info().payload_schema)}
 
 
 def _load_view(folder: Path) -> EdgeShard:
-    """Open a sealed shard. The engine keeps its files open, and needs the view's folder no more."""
+    """Open a sealed shard read-only. The engine keeps the files open, so the links can then go."""
     with tempfile.TemporaryDirectory(prefix="lookalike-view-") as view:
         make_view(folder, Path(view))
         return EdgeShard.load(view)
@@ -422,7 +426,7 @@ def _retry_while_locked(load: Callable[[], Value]) -> Value:
 
 
 def _is_failure(error: BaseException) -> bool:
-    """A Rust panic is not an `Exception`, and its class cannot be imported."""
+    """Whether this is an `Exception` or a Rust panic, whose class cannot be imported."""
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"
 
 

@@ -47,8 +47,8 @@ class EmbeddedStore(Store):
         config = edge.EdgeConfig(
             sparse_vectors={WORDS: _word_params()} if by_name.pop(WORDS, None) else None,
             vectors={name: _vector_params(space, size, layout) for name, space in by_name.items()},
-            # Its threads share out segments, and a shard has one large one. Taking turns at that,
-            # they would only lose what the last search left in a core's cache.
+            # The engine searches one segment per thread, and a shard has one large segment. More
+            # threads would only move successive searches between cores, and lose the CPU cache.
             max_search_threads=1,
         )
 
@@ -69,7 +69,8 @@ class EmbeddedStore(Store):
         vectors: Mapping[str, Floats],
         payloads: Sequence[Payload],
     ) -> None:
-        # The engine reads a list faster than an array, and one at a time they stay in the cache.
+        # The engine reads lists faster than arrays. Converting one row at a time keeps each list in
+        # the CPU cache.
         rows = zip(*starmap(_rows, vectors.items()), strict=True)
         points = [
             edge.Point(key, dict(zip(vectors, row, strict=True)), payload)
@@ -132,7 +133,8 @@ class EmbeddedStore(Store):
             hnsw_ef = ef and shard_upkeep.graphs_are_sound(shard) and max(limit, ef)
             has_dead_nodes = shard.occupancy.dead_share or shard.changes
             shared: dict[str, Any] = {
-                # Only a filtered search looks past dead nodes, to points that they have cut off.
+                # Only a filtered search (ACORN) steps over deleted nodes to the points behind them,
+                # so an empty filter is given when the graph has any.
                 "filter": _filter(where) or (edge.Filter() if has_dead_nodes else None),
                 "with_vector": False,
                 "with_payload": False,

@@ -1,4 +1,9 @@
-"""Taking turns between processes at a folder whose files only one may open or change at a time."""
+"""A lock on a store's folder that processes share in time slices, called turns.
+
+Reopening a shard is slow, so a process keeps the lock between requests. A process that wants it
+touches the file `waiting`. The holder then closes its files and releases the lock when its time
+slice is over.
+"""
 
 import os
 import threading
@@ -10,11 +15,11 @@ from pathlib import Path
 from .locks import POLL_SECONDS, FileLock
 
 _TURN_SECONDS = 1.0
-"""How long a process may keep the turn from others. Each change of holder reopens files."""
+"""How long a process may keep the lock while others wait. Each handover reopens files."""
 _STALL_SECONDS = 120.0
 """How long a holder that makes no progress is waited for."""
 _SIGNAL_SECONDS = 0.5
-"""How long a waiter's signal lasts. One that is killed or suspended stops renewing it."""
+"""How long a touch of `waiting` counts. A waiter that is killed or suspended stops touching it."""
 
 
 class Turns:
@@ -39,7 +44,7 @@ class Turns:
 
     @contextmanager
     def hold(self) -> Iterator[None]:
-        """Have the turn, to the exclusion of other threads too."""
+        """Hold the lock for a block, excluding other threads too. It is reentrant."""
         with self.mutex:
             if not self._depth and self._lock.held and self._is_over():
                 self.release()
@@ -55,7 +60,7 @@ class Turns:
 
     @contextmanager
     def extending(self) -> Iterator[None]:
-        """Lengthen the turn by the time that a block takes, which goes on opening files."""
+        """Extend the turn by the time that a block takes, so that opening files is not counted."""
         started = time.monotonic()
         yield
         self._ends += time.monotonic() - started
@@ -111,7 +116,7 @@ class Turns:
         while self._watcher is threading.current_thread():
             self._wanted = self._somebody_waits()
             if self._is_over():
-                # Files that cannot be closed in order are recovered by whoever opens them next.
+                # If closing fails, the next process to open the files recovers them.
                 with self.mutex, suppress(Exception):
                     if self._watcher is threading.current_thread() and self._is_over():
                         self.release()

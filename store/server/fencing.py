@@ -1,10 +1,11 @@
-"""Making the server itself refuse the writes of a run that has lost its lease.
+"""Fencing: making the server itself refuse the writes of a run that has lost its lease.
 
-A run and its workers never write to a collection by its name, but by an alias that holds their
-lease's token. The next run deletes those aliases before it starts. A late write then names no
-collection, however long its sender was suspended and whatever its clock says.
+A run and its workers never write to a collection by its name, but through an alias that contains
+their lease's token. The next run deletes those aliases before it starts. A late write then names no
+collection and fails, however long its sender was suspended and whatever its clock says.
 
-The alias of the catalog stands for the whole lease. It is made once, and never again.
+A lease is in force for as long as its alias of the catalog exists. That alias is created when the
+lease is taken, and is never recreated while the lease is used.
 """
 
 from collections.abc import Iterable
@@ -81,7 +82,8 @@ def _require_among(names: list[str], fence: Fence) -> None:
 
 
 def _delete(client: QdrantClient, names: Iterable[str]) -> None:
-    # Qdrant waits for all of its nodes to apply a change of aliases only if it creates one.
+    # Qdrant waits for all of its nodes to apply a change of aliases only if the change creates one,
+    # so a temporary alias is created and deleted in the same request.
     temporary = f"{CATALOG}.passing"
     client.update_collection_aliases(
         [_creation(temporary, CATALOG), *map(_deletion, [temporary, *names])]

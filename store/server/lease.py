@@ -25,7 +25,10 @@ log = logging.getLogger("lookalike")
 
 
 class Lease:
-    """Renewed by a thread. Its claim expires `LOOKALIKE_LEASE_SECONDS` after a crash."""
+    """The right to write to one index, held for a `with` block and renewed by a thread.
+
+    After a crash, its claim expires in `LOOKALIKE_LEASE_SECONDS`.
+    """
 
     def __init__(
         self, index: str, nodes: Nodes, store_with_fence: Callable[[Fence | None], Store]

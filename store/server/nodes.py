@@ -20,7 +20,7 @@ Answer = TypeVar("Answer")
 _DEFAULT_PORTS = {"http": 6333, "https": 443}
 _READY_TIMEOUT = 5.0
 _RECHECK_SECONDS = 1.0
-"""A node that has been silent for longer may have restarted, and missed writes meanwhile."""
+"""After this long without an answer, a node's readiness is checked: it may have restarted."""
 
 
 class Nodes:
@@ -44,7 +44,7 @@ class Nodes:
 
         self._timeout = math.ceil(seconds_from("LOOKALIKE_TIMEOUT_SECONDS", 60))
         self.server_timeout = self._timeout if os.environ.get("LOOKALIKE_TIMEOUT_SECONDS") else None
-        """What to ask of the server. Unless the user has chosen, its own limits stay."""
+        """The timeout sent with requests. None, unless the user set one, keeps the server's own."""
 
         self._writer = False
         self._retry = Retries(self.address, key, len(self._urls))
@@ -58,9 +58,10 @@ class Nodes:
         return self._retry(partial(self._attempt, request))
 
     def forbid_stale_reads(self) -> None:
-        """From now on, make a node catch up before it is used, and again after it has failed.
+        """From now on, have each node `catch_up` before its first use and after any failure.
 
-        A writer needs that, as it deletes what the catalog does not name. It takes a full key.
+        A writer deletes whatever the catalog does not name, so it must never read a stale catalog.
+        Catching up needs an API key with full access.
         """
         self._writer = True
         self._last_answer.clear()

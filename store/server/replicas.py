@@ -12,7 +12,7 @@ from .nodes import Nodes
 log = logging.getLogger("lookalike")
 
 _TRIES = 3
-"""For each copy, since the node chosen for it may be down."""
+"""Attempts for each new replica, since the node chosen for it may be down."""
 
 
 def count_replicas(nodes: Nodes, collection: str) -> int:

@@ -74,7 +74,7 @@ class Retries:
                 cause, answered = _connection_problem(error), False
             self._reached |= answered
             first_failure = first_failure or time.monotonic()
-            # What a node says of a failure tells more than that another node is silent.
+            # An error that one node returned is more informative than another's silence.
             last_answer = cause if answered else last_answer
             if next(attempts) % self._nodes:
                 continue

@@ -41,7 +41,7 @@ _FLOAT_BYTES = 24
 
 
 class ServerStore(Store):
-    """Every request is safe to repeat, on the same node or another."""
+    """A store on a Qdrant server. Every request is idempotent, so it can be retried on any node."""
 
     shared = True
 
@@ -238,7 +238,7 @@ class ServerStore(Store):
         return self._nodes(lambda client: client.get_collection(collection))
 
     def _graphs_are_sound(self, collection: str) -> bool:
-        """A search does not pass through deleted points, so many of them cut a graph apart."""
+        """Whether few enough points are deleted for HNSW search, which does not traverse them."""
         checked, sound = self._graph_checks.get(collection, (-math.inf, True))
         if time.monotonic() - checked > _GRAPH_CHECK_SECONDS:
             info = self._info(collection)
@@ -259,7 +259,7 @@ class ServerStore(Store):
         return self._nodes(lambda client: method(client, *arguments, timeout=timeout, **options))
 
     def _manage(self, method: Callable[..., Any], collection: str, **options: Any) -> None:
-        """Create or drop a collection. That cannot go through an alias, so it checks first."""
+        """Create or drop a collection. No alias can fence that, so the lease is checked first."""
         fence = self.fence
 
         def request(client: QdrantClient) -> None:
@@ -298,10 +298,11 @@ def _choose_indexes(
     schemas: Mapping[str, str | None],
     strict: models.StrictModeConfigOutput | None,
 ) -> dict[str, str]:
-    """The payload indexes that a collection should have.
+    """Return the payload indexes that a collection should have, as a mapping from path to type.
 
-    Each one slows every write, so only the first few metadata columns get one, unless strict mode
-    forbids filters without. Any other column, or fact of the picture, that has an index keeps it.
+    Each index slows every write, so only the first `INDEXED_COLUMNS` metadata columns get one,
+    unless strict mode forbids unindexed filters. Other columns and the `picture.*` keys keep any
+    index that they already have.
     """
     strict = strict if strict and strict.enabled else models.StrictModeConfigOutput()
     chosen = {path: schema for path, schema in {**present, **schemas}.items() if schema}
@@ -310,8 +311,8 @@ def _choose_indexes(
     if strict.unindexed_filtering_retrieve is not False:
         unwanted = {*columns[INDEXED_COLUMNS:], *facts} - present.keys()
         chosen = {path: schema for path, schema in chosen.items() if path not in unwanted}
-    # At the server's limit, the picture's facts give way to columns, columns to Lookalike's own
-    # keys, and new columns to old.
+    # If the server limits the number of indexes, the priority is Lookalike's own keys, then
+    # metadata columns, then `picture.*` keys. Within each, existing indexes come first.
     paths = sorted(chosen, key=lambda p: (p in facts, p.startswith("metadata."), p not in present))
     return {path: chosen[path] for path in paths[: strict.max_payload_index_count]}
 
@@ -356,6 +357,7 @@ def _rows(space: str, matrix: Floats) -> list[Any]:
 
 
 def _requests(sizes: Sequence[int]) -> Iterator[slice]:
+    """Split items of these sizes in bytes into slices that each fit in one request."""
     start = total = 0
     for position, size in enumerate(sizes):
         if total + size > _REQUEST_BYTES and position > start:

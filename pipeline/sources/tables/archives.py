@@ -28,7 +28,7 @@ _IMAGE_COLUMN = "__image__"
 
 
 class ArchiveListing:
-    """An archive, gone through once for its images and whatever describes them."""
+    """An archive's images, metadata files and WebDataset annotations, read in one pass."""
 
     def __init__(self, uri: str, source: Source) -> None:
         self._uri, self._source = uri, source

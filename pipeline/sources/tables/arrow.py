@@ -26,7 +26,10 @@ _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 class _Shard(ABC):
-    """The path inside a Hugging Face image column `image` is the column `image.path`."""
+    """The common part of the Parquet and Arrow readers.
+
+    The path inside a Hugging Face image column `image` is exposed as the column `image.path`.
+    """
 
     row_word = "row"
 
@@ -216,7 +219,8 @@ def _scalars(array: Any) -> list[Any]:
     if _kind(type_) != "number":
         return array.to_pylist()
     if type_ != pa.float64():
-        # By way of its shortest text, a float32 0.1 becomes the 0.1 that a filter asks for.
+        # Casting through text turns a float32 0.1 into 0.1, not 0.10000000149, so that a filter for
+        # 0.1 matches it.
         array = array.cast(pa.string()).cast(pa.float64())
     return [None if x is None or not math.isfinite(x) else x for x in array.to_pylist()]
 

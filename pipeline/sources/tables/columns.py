@@ -1,4 +1,4 @@
-"""What all shards and lists have in common, and which column means what."""
+"""The interface of all table readers, and the rules that give each column its role."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,11 +43,11 @@ class Table(Protocol):
 
     kinds: dict[str, ColumnKind]
     unparsed_values: dict[str, str]
-    """For a column of text that looks like numbers or dates, the value that spoils it."""
+    """For each text column that looks like numbers or dates, a value that does not parse as one."""
     refers_to_files: set[str]
     """The columns of embedded images in which some rows have a path in place of their bytes."""
     row_word: str
-    """What a row's number counts: `row` from 0, or `line` from 1."""
+    """What messages call a row: `row` if they are numbered from 0, or `line` if from 1."""
 
     def rows(self, wanted: Sequence[tuple[str, ColumnKind]]) -> Iterator[Rows]:
         """Read columns, each as its own kind or as text."""
@@ -66,14 +66,14 @@ class Layout:
     """The column that has each role. The others are metadata, if they can be."""
 
     image: str | None
-    """Embedded bytes, or paths."""
+    """The column of embedded bytes or of paths. None if the table has only vectors."""
     embedded: bool
     label: str | None
     id: str | None
     version: str | None
     """A column whose value changes with the image."""
     vectors: dict[str, str]
-    """Columns, by the name under which they were asked for."""
+    """The columns of precomputed vectors, keyed by the user's spelling of their names."""
     metadata: dict[str, ColumnKind]
     """It includes the label's column if that holds lists, so that all the labels are shown."""
     left_out: list[str]

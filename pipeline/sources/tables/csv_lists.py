@@ -20,11 +20,11 @@ _DECIMAL_COMMA = str.maketrans(",.", ".,")
 _TITLE_ROWS = 30
 """How far down the header may be."""
 _FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
-"""The start of a text that a spreadsheet would run, after any apostrophes that prevent it."""
+"""Matches text that a spreadsheet would run as a formula, after any escaping apostrophes."""
 
 
 def escaped(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run. Reading a list takes it off.
+    """Prefix an apostrophe to text that a spreadsheet would run. Reading a list removes it.
 
     >>> escaped("=1+1"), escaped("-1"), escaped("'90s")
     ("'=1+1", '-1', "'90s")
@@ -141,7 +141,11 @@ def _lines(
 
 
 def _find_header(text: io.TextIOBase, names: Sequence[str]) -> tuple[str, int, list[str]]:
-    """Take the first row that names a column of paths, or else the first of the widest."""
+    """Return the delimiter, line number and cells of the header.
+
+    It is the widest of the first rows that name a column of paths, or the widest of all the first
+    rows if none does. Ties go to the earlier row.
+    """
     rows = [
         (delimiter, line, cells)
         for delimiter in _DELIMITERS

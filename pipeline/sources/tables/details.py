@@ -15,7 +15,7 @@ LONGEST_INTEGER_LIST = 100
 
 
 class Details(NamedTuple):
-    """What a row says of its image."""
+    """The labels and metadata of one row."""
 
     labels: Sequence[str]
     metadata: dict[str, Value]
@@ -61,8 +61,8 @@ def read_details(
 def column_warnings(table: Table, layout: Layout, uri: str, owner: str | None = None) -> list[str]:
     """Name the columns that cannot be filtered by as one would expect."""
     warnings = [
-        f"The column {name!r} of {uri} is kept as text, because of {table.doubts[name]}. To filter "
-        "by value, write it as 1234.5 or 2024-05-31."
+        f"The column {name!r} of {uri} is kept as text, because of {table.unparsed_values[name]}. "
+        "To filter by value, write it as 1234.5 or 2024-05-31."
         for name in sorted(table.unparsed_values.keys() & layout.metadata.keys())
     ]
     if layout.left_out:
@@ -83,7 +83,7 @@ def _labels(layout: Layout, batch: Batch) -> list[Sequence[str]]:
 
 
 def _are_indicators(lists: list[list[int]]) -> bool:
-    """Whether the lists have a 0 or 1 for each class, in place of the numbers of some classes."""
+    """Whether the lists are multi-hot vectors like [0, 1, 1], not class numbers like [1, 2]."""
     lengths = {len(each) for each in lists if each}
     return len(lengths) == 1 and min(lengths) > 2 and all({0, 1}.issuperset(each) for each in lists)
 

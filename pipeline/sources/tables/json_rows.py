@@ -15,7 +15,7 @@ from .columns import ColumnKind, Rows, as_text, as_vector, element_kind, list_of
 from .text_values import KindInference, first_unparsable, parse
 
 JsonRow = tuple[int, dict[str, Any] | str]
-"""A row's number, and its values or else why it has none."""
+"""A row's number, with its values or else the reason why it cannot be used."""
 
 _KINDS: dict[type, ColumnKind] = {str: "text", int: "integer", float: "number", bool: "boolean"}
 _INTEGERS = range(-(2**63), 2**63)
@@ -121,7 +121,8 @@ class _Column:
         kind = next(iter(self._kinds)) if len(self._kinds) == 1 else "text"
         if self._kinds == {"integer", "number"}:
             kind = "number"
-        # JSON has no dates but text. Text that looks like a number is meant as text.
+        # JSON writes dates as strings, so those are parsed. It has numbers of its own, so a string
+        # that looks like a number stays text.
         elif self._kinds == {"text"} and self._texts.kind == "date":
             kind = "date"
         return list_of(kind) if self._has_lists else kind

@@ -22,7 +22,8 @@ Located = tuple[str, str] | Failure
 """A URI and its stamp."""
 
 _WEB_STAMP = "url"
-"""Asking a server about each URL would cost as much as fetching it, so they count as fixed."""
+"""The constant stamp of an HTTP URL. Checking each for changes would cost as much as fetching it.
+"""
 _WORTH_LISTING = 32
 """With this many rows of a batch in one remote folder, the folder is listed in bulk."""
 _REMEMBERED_FILES = 2_000_000
@@ -40,9 +41,10 @@ class Locator:
     def locate(
         self, paths: Sequence[str | None], shard: str, versions: Sequence[str | None], trusted: bool
     ) -> list[Row | Failure]:
-        """Find each path, which may be relative to the shard, and begin its row.
+        """Return a row with the URI and stamp of each path, which may be relative to the shard.
 
-        A row's version is added to its file's stamp or, if versions are `trusted`, replaces it.
+        `versions` holds the table's version column. A version is appended to the file's own stamp
+        or, if `trusted`, replaces it.
         """
         shard_path = local_path(shard)
         base = posixpath.dirname(shard_path or shard)
@@ -71,7 +73,7 @@ class Locator:
         return rows
 
     def _find(self, text: str | None, base: str, base_is_local: bool) -> Located | str:
-        """Locate a local file, or return the URL of a remote one. A row's fault has no URI."""
+        """Locate a local file, or return a remote one's URL. A bad path's `Failure` has no URI."""
         if not text or "\0" in text:
             return Failure("", "the row's path is not valid" if text else "the row has no path")
         path = local_path(text)
@@ -87,7 +89,7 @@ class Locator:
             return f"{scheme}://" + posixpath.normpath(f"{folder}/{_with_forward_slashes(path)}")
         found = self._find_local(base, path)
         if isinstance(found, Failure):
-            # The list may come from Windows, or from macOS, which writes accents apart.
+            # The list may come from Windows (backslashes) or from macOS (decomposed accents).
             typed = os.path.expanduser(_with_forward_slashes(path))
             for other in sorted({typed, normalize("NFC", typed), normalize("NFD", typed)} - {path}):
                 if not isinstance(again := self._find_local(base, other), Failure):

@@ -92,7 +92,7 @@ class TableLister:
         return {name: each for name, each in vars(self).items() if name not in _CLIENT_ONLY}
 
     def parts(self) -> Iterator[Part | Failure]:
-        """Yield the shards. A shard's stamp also covers the choices by which it is read."""
+        """Yield a part for each shard. Its stamp also covers the options that it is read with."""
         kinds = {name: inference.kind for name, inference in self._partition_kinds.items()}
         choices = repr((LISTING_RULES, self._source.columns, self._vector_columns, kinds))
         for found in self._found:
@@ -104,7 +104,7 @@ class TableLister:
                 yield Part(self._source.place_of(without_secrets(found.uri)), stamp, [found])
 
     def pages(self, parts: Sequence[Part]) -> Iterator[Page]:
-        """Read shards. One that cannot be read, or not to its end, is named in its last page."""
+        """Read shards. One that fails, even part-way, is in `unlisted` of its last page."""
         shards = [part.files[0] for part in parts]
         for part, shard, table in zip(parts, shards, _opened(shards, self._source), strict=True):
             try:
@@ -186,7 +186,7 @@ class TableLister:
     def _places(
         self, shard: File, layout: Layout, numbers: Sequence[int], text: Callable[..., list[Any]]
     ) -> Sequence[Row | Failure]:
-        """Begin each row with its URI and change stamp."""
+        """Return a row with only its URI and stamp for each row number, or else a `Failure`."""
         if layout.image is None:
             return [Row("", "") for _ in numbers]
         trusted = bool(self._source.stamp_column)

@@ -21,7 +21,7 @@ _LOOKS_NUMERIC = re.compile(r"[-−($€£]*\d[\d.,/:\s-]*[)%$€£]?|\d\d?[ -][
 
 
 class KindInference:
-    """Narrows a column's kind to what every value seen is beyond doubt."""
+    """Infers a column's kind: the narrowest as which every value so far parses, or else text."""
 
     def __init__(self) -> None:
         self._possible: list[FieldKind] | None = None
