@@ -18,6 +18,7 @@ from ...descriptors.specs import split_names
 from ...descriptors.table import KEYPOINTS
 from ...search import Hits, Text
 from ...search.rerankers.table import RERANKERS
+from ...store.filters import filter_keys
 from ...store.index import Index
 from ..options import box, numbers
 from . import schemas
@@ -95,6 +96,7 @@ def overview(service: Served) -> schemas.Overview:
     """Describe the index."""
     index = service.index()
     collections = map(index.collection, index.ranking_descriptors)
+    keys = filter_keys(index.catalog.fields, index.catalog.measured)
     return schemas.Overview(
         name=index.catalog.name,
         revision=index.catalog.revision,
@@ -115,7 +117,7 @@ def overview(service: Served) -> schemas.Overview:
             if each.needs in (None, *index.descriptors)
         },
         can_match=KEYPOINTS in index.descriptors,
-        fields=sorted(index.catalog.fields),
+        fields=[key for key in keys if key not in ("label", "source")],
         max_upload_bytes=MAX_UPLOAD_BYTES,
     )
 

@@ -142,7 +142,7 @@ class Overview(BaseModel):
     descriptors: list[Descriptor]
     rerankers: dict[str, str] = Field(description="What `rerank` can be here, and what each does.")
     can_match: bool = Field(description="Whether it has the keypoints that matching needs.")
-    fields: list[str] = Field(description="The metadata keys that `where` can name.")
+    fields: list[str] = Field(description="The keys of metadata and files that `where` can name.")
     max_upload_bytes: int
 
 
