@@ -15,7 +15,11 @@ from .holdings import File
 from .keepers import can_replace, merits
 from .memory import Pair
 from .pictures import Picture
+from .placement import WHOLE, symmetry_and_box
 
+_SMALL_CLUSTER = 24
+"""The index cannot tell which of some variants, such as forms that differ by a digit, a copy is
+made from. Up to this many with one view are therefore all compared with each other."""
 _DECODED_BYTES = 1 << 27
 """Besides the two that it is comparing, a thread keeps about this much of decoded pictures."""
 
@@ -113,6 +117,8 @@ class Grouper:
                 if likeness := self._verdict(centre, other, each):
                     found[other] = likeness
                     reached.append((other, likeness.placement))
+                elif len(self._links) <= _SMALL_CLUSTER and _is_same_view(each[0]):
+                    reached.append((other, each[0]))
         return found
 
     def _verdict(self, first: int, second: int, guesses: list[Array]) -> Likeness | None:
@@ -163,6 +169,10 @@ class Grouper:
         if not keys:
             self._free.setdefault(number, []).append(file)
         keys.append(file.entry.key)
+
+
+def _is_same_view(placement: Array) -> bool:
+    return bool(np.abs(np.subtract(symmetry_and_box(placement)[1], WHOLE)).max() < 0.01)
 
 
 def _seniority(file: File) -> tuple[bool, bool, int, str]:

@@ -134,6 +134,16 @@ def test_no_chain_joins_what_differs_and_no_member_shows_more_than_its_keeper(tm
     assert steps == ["steps-0.png", "steps-30.png"]
 
 
+def test_each_of_several_variants_gets_its_own_copy(tmp_path):
+    pictures = {}
+    for number in range(8):
+        variant = photograph(6, (120, 90))
+        ImageDraw.Draw(variant).text((50, 40), str(number), "white", stroke_width=1, stroke_fill=0)
+        pictures |= {f"{number}.png": variant, f"{number}.jpg": variant.convert("L")}
+    with indexed(tmp_path, pictures) as searcher:
+        assert names(searcher.duplicates()) == [[f"{n}.png", f"{n}.jpg"] for n in range(8)]
+
+
 def test_many_copies_of_one_picture_are_one_group(tmp_path):
     picture = photograph(5, (96, 72))
     pictures = {f"{q}.jpg": encoded(picture, "JPEG", quality=q) for q in range(60, 100)}
