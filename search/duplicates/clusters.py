@@ -46,14 +46,6 @@ def with_files(
     waiting: list[tuple[Links, Files]] = []
     slow: list[File] = []
     held = 0
-
-    def release() -> list[tuple[Links, Files]]:
-        prefetch(slow)
-        ready = waiting.copy()
-        waiting.clear()
-        slow.clear()
-        return ready
-
     for several in chunks(wanted, _CLUSTERS_FETCHED_TOGETHER):
         files = holdings.files(number for cluster in several for number in cluster)
         for cluster in several:
@@ -61,10 +53,12 @@ def with_files(
             for file in _slow_to_read(*waiting[-1], verdicts):
                 if (held := held + file.size) <= _PREFETCHED_BYTES:
                     slow.append(file)
-            if not slow or held > _PREFETCHED_BYTES:
-                held = 0
-                yield from release()
-    yield from release()
+            if slow and held <= _PREFETCHED_BYTES and cluster is not wanted[-1]:
+                continue
+            if slow:
+                prefetch(slow)
+            yield from waiting
+            waiting, slow, held = [], [], 0
 
 
 def _slow_to_read(

@@ -15,12 +15,13 @@ import numpy as np
 from ...core.arrays import Array
 
 _CELL = 4
+_WHOLE_CELL, _AROUND = np.ones((_CELL, _CELL), np.uint8), np.ones((3, 3), np.uint8)
 _BAND_PIXELS = 1 << 20
 _LEVELS = np.arange(256)
 _CLASSES = np.searchsorted([6, 12, 24, 48, 96, 160], _LEVELS).astype(np.uint8)
 """Cells are alike if the contrasts around them are in one of these classes."""
 _RIM = 3
-_MOTION_SAMPLES, _MOTION_SHARE, _LEAST_SHIFT = 12_000, 0.45, 0.1
+_MOTION_SAMPLES, _MOTION_SHARE, _LEAST_SHIFT = 6000, 0.45, 0.1
 _SURE_STEP = 24
 _LOSSLESS = 0.7
 _LEAST_CELLS, _MANY_CELLS = 24, 200
@@ -131,7 +132,7 @@ def _is_motion(difference: Array, total: Array) -> bool:
 
 def _excess(cells: Cells, limit: Limit, step: float, resampled: bool, framed: bool) -> float:
     peaks, contrasts = cells
-    classes = _CLASSES[contrasts]
+    classes = cv2.LUT(contrasts, _CLASSES)
     counts = np.bincount(classes.ravel())
     ordered = np.sort((peaks + np.float32(512) * classes).ravel())
     usual, median = (ordered[(counts.cumsum() - 1 - counts // n).clip(0)] % 512 for n in (10, 2))
@@ -145,9 +146,9 @@ def _excess(cells: Cells, limit: Limit, step: float, resampled: bool, framed: bo
     allowances = limit.floor + (limit.times_usual * usual.take(_CLASSES, mode="clip")).clip(
         least, most
     )
-    allowed = (allowances if step or resampled else _LOSSLESS * limit.floor + _LEVELS / 100)[
-        contrasts
-    ]
+    if not (step or resampled):
+        allowances = _LOSSLESS * limit.floor + _LEVELS / 100
+    allowed = cv2.LUT(contrasts, allowances.astype(np.float32))
     if framed and step:
         # The frame's edge rings into the picture, as far as a JPEG's block reaches.
         ringing = limit.floor + most[128]
@@ -174,7 +175,7 @@ def _smoothed(plane: Array, sigma: float) -> Array:
 
 
 def _peaks(plane: Array) -> Array:
-    return _of_cells(cv2.dilate(np.abs(plane), np.ones((_CELL, _CELL)), anchor=(0, 0)))
+    return _of_cells(cv2.dilate(np.abs(plane), _WHOLE_CELL, anchor=(0, 0)))
 
 
 def _cell_means(plane: Array) -> Array:
@@ -183,9 +184,12 @@ def _cell_means(plane: Array) -> Array:
 
 def _contrasts(plane: Array) -> Array:
     """The range of levels within each cell and the eight around it."""
-    window = np.ones((3 * _CELL, 3 * _CELL), np.uint8)
-    return _of_cells(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, window, anchor=(_CELL, _CELL)))
+    highest, lowest = (
+        extreme(_of_cells(extreme(plane, _WHOLE_CELL, anchor=(0, 0))), _AROUND)
+        for extreme in (cv2.dilate, cv2.erode)
+    )
+    return cv2.subtract(highest, lowest)
 
 
 def _of_cells(plane: Array) -> Array:
-    return np.ascontiguousarray(plane[::_CELL, ::_CELL])
+    return plane[::_CELL, ::_CELL].copy()

@@ -54,7 +54,7 @@ def _above(lines: Bytes, depth: float, span: slice, step: float) -> Margin:
     samples = strip[:: 1 + count // 8, :: 1 + strip.shape[1] // 64].reshape(-1, strip.shape[2])
     colour = np.sort(samples, axis=0)[len(samples) // 2]
     departures = _departures(strip, colour)
-    inside = _departures(lines[None, min(int(depth + 1.5), len(lines) - 1), span], colour)
+    inside = lines[None, min(int(depth + 1.5), len(lines) - 1), span]
     plain, ringing = _PLAIN_WITHIN + step / 4, 2 * _PLAIN_WITHIN + 1.2 * step
     near, far = departures[-_RINGING:], departures[:-_RINGING]
     if (
@@ -62,11 +62,12 @@ def _above(lines: Bytes, depth: float, span: slice, step: float) -> Margin:
         and near.mean() <= 2 + step / 5
         and far.max(initial=0) <= _PLAIN_WITHIN
     ):
-        return Margin.FRAME if np.mean(inside > plain) > 0.5 else Margin.BACKGROUND
+        has_edge = np.mean(_departures(inside, colour) > plain) > 0.5
+        return Margin.FRAME if has_edge else Margin.BACKGROUND
     is_caption = (
         np.mean(departures[-1, span] <= plain) > 0.9
         and np.mean(departures <= _PLAIN_WITHIN / 2) > 0.6
-        and np.mean(inside > 2 * ringing) > 0.6
+        and np.mean(_departures(inside, colour) > 2 * ringing) > 0.6
     )
     return Margin.CAPTION if is_caption else Margin.SCENE
 
