@@ -11,18 +11,18 @@ from ..core.errors import UsageError
 from ..core.progress import Progress
 from ..search import Searcher
 from ..store.filters import Where
-from .blank import find_blank
-from .blurry import find_blurry
-from .bright import find_bright
+from .checks.blank import find_blank
+from .checks.blurry import find_blurry
+from .checks.bright import find_bright
+from .checks.copies import find_copies
+from .checks.dark import find_dark
+from .checks.mislabelled import find_mislabelled
+from .checks.outliers import FEWEST_IMAGES, find_outliers
+from .checks.tiny import find_tiny
 from .classifier import MOST_CLASSES, SMALLEST_CLASS, Votes, cross_validate
-from .copies import find_copies
-from .dark import find_dark
 from .dataset import NONE, Dataset, read_dataset
 from .embedding import beside_networks, embed
 from .findings import ISSUES, Finding, Findings, Flag
-from .mislabelled import find_mislabelled
-from .outliers import FEWEST_IMAGES, find_outliers
-from .tiny import find_tiny
 
 log = logging.getLogger("lookalike")
 

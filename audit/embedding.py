@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.progress import Progress
-from ..search.scoring import Scorer
+from ..search.ranking.scoring import Scorer
 from ..store.gallery import Vectors
 from ..store.index import Index
 from ..store.records import image_of

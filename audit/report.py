@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from ..core.entries import Entry
-from ..search.files import write_text
-from ..search.pages import render
-from ..search.thumbnails import Card, Strip, embed
+from ..search.display.files import write_text
+from ..search.display.pages import render
+from ..search.display.thumbnails import Card, Strip, embed
 from .clusters import draw_map
 from .findings import ISSUES, Findings
 

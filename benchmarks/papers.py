@@ -17,9 +17,9 @@ from lookalike.descriptors.learned.surf_bow import SurfWords
 from lookalike.descriptors.shape.invariants import Family, moment_square
 from lookalike.descriptors.shape.moment_lbp import MomentLBP
 from lookalike.descriptors.shape.moments import Moments
-from lookalike.evaluation.classification import FOLDS
-from lookalike.evaluation.classification_sets import deal_folds, number_groups
-from lookalike.evaluation.classifiers import PENALTY, train_svm
+from lookalike.evaluation.classification.classifiers import PENALTY, train_svm
+from lookalike.evaluation.classification.classifying import FOLDS
+from lookalike.evaluation.classification.labelled_sets import assign_folds, number_groups
 from lookalike.evaluation.papers.data_sets import COIL_20, ETH_80, ORL
 from lookalike.evaluation.papers.moment_lbp import gallery_and_queries, moved
 from lookalike.evaluation.papers.trial import Trial
@@ -80,7 +80,7 @@ class SurfSearch:
     def __init__(self, images, upright):
         images = [images[row] for row in np.random.default_rng(0).permutation(len(images))]
         self.classes = np.unique([image.label for image in images], return_inverse=True)[1]
-        self.folds = deal_folds(self.classes, number_groups(images, "folder"), FOLDS)
+        self.folds = assign_folds(self.classes, number_groups(images, "folder"), FOLDS)
         self.pictures = [Pixels(decode(image.uri).grey) for image in images]
         self.method = SurfWords(points="detected", upright=upright)
         self.features = lru_cache(2)(self.features)

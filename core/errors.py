@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from .signed_urls import without_secrets
+from .reading.signed_urls import without_secrets
 
 
 class LookalikeError(Exception):

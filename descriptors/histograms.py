@@ -8,13 +8,13 @@ from ..core.compiled import inlined, kernel
 
 def code_histogram(codes: Bytes) -> Floats:
     """Return the normalised histogram of the 256 values in a 2-D array of bytes."""
-    return shares(count_codes(np.ascontiguousarray(codes), codes.shape[1]))
+    return l1_normalised(count_codes(np.ascontiguousarray(codes), codes.shape[1]))
 
 
-def shares(counts: Array) -> Floats:
+def l1_normalised(counts: Array) -> Floats:
     """Flatten counts, of which at least one is not zero, and normalise them to sum to 1.
 
-    >>> shares(np.array([[1, 3], [0, 4]])).tolist()
+    >>> l1_normalised(np.array([[1, 3], [0, 4]])).tolist()
     [0.125, 0.375, 0.0, 0.5]
     """
     return (counts.ravel() / counts.sum(dtype=np.float64)).astype(np.float32)

@@ -1,10 +1,11 @@
 """Measuring retrieval and classification, and rerunning the papers' experiments."""
 
-from .classification import CrossValidation, Prediction, classify, cross_validate
+from .classification.classifying import CrossValidation, Prediction, classify, cross_validate
 from .papers import Reproduction, reproduce
-from .retrieval import evaluate
-from .scores import Score, Scores
-from .task import NothingToEvaluateError
+from .retrieval.evaluating import evaluate
+from .retrieval.results import Scores
+from .retrieval.scores import Score
+from .retrieval.task import NothingToEvaluateError
 
 __all__ = [
     "CrossValidation",

@@ -7,11 +7,11 @@ from pathlib import Path
 from ..core.entries import Entry
 from ..core.errors import LookalikeError
 from ..search import Searcher
-from ..search.files import write_text
-from ..search.pages import render
-from ..search.thumbnails import Card, Outlines, Strip, embed
+from ..search.display.files import write_text
+from ..search.display.pages import render
+from ..search.display.thumbnails import Card, Outlines, Strip, embed
 from .demo_images import write_edited_copy
-from .tables import TEMPLATES
+from .reports.tables import TEMPLATES
 
 _ROWS = 3
 _CARDS = 5

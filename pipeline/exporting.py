@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from ..core.arrays import Floats
 from ..core.entries import FieldKind, Value
 from ..core.errors import DamagedStoreError, LookalikeError, UsageError
-from ..core.files import content_hash
-from ..core.remote import any_filesystem
-from ..core.uris import canonical_uri
+from ..core.reading.files import content_hash
+from ..core.reading.remote import any_filesystem
+from ..core.reading.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import Payload
 from ..store.documents import encode_arrays
@@ -80,7 +80,7 @@ def export_index(
 
 def is_export(uri: str) -> bool:
     """Whether a file exists and was written by `export_index`."""
-    from ..core.shards import shard_schema
+    from ..core.reading.table_files import shard_schema
 
     schema = shard_schema(uri)
     return CATALOG_KEY in (schema.metadata or {}) and {"key", "payload"} <= set(schema.names)

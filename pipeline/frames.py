@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from ..core.deadlines import read_deadline, read_error
 from ..core.errors import LookalikeError, SourceError, UsageError
-from ..core.files import content_hash, read_many
-from ..core.signed_urls import without_secrets
-from ..core.uris import canonical_uri, local_path, local_uri
+from ..core.reading.files import content_hash, read_many
+from ..core.reading.signed_urls import without_secrets
+from ..core.reading.timeouts import read_deadline, read_error
+from ..core.reading.uris import canonical_uri, local_path, local_uri
 from ..descriptors.specs import parse_descriptor
 from ..store.base import Store
 from ..store.catalog import Catalog, require_valid_name
@@ -266,7 +266,7 @@ def _hash(data: bytes | LookalikeError) -> str | None:
 
 
 def _is_kept_frame(path: str) -> bool:
-    from ..core.shards import shard_schema
+    from ..core.reading.table_files import shard_schema
 
     return _MARK in (shard_schema(path).metadata or {})
 

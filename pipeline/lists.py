@@ -13,7 +13,7 @@ from typing import Any
 from ..core.chunks import chunks
 from ..core.entries import Entry
 from ..core.errors import LookalikeError, UsageError
-from ..core.uris import canonical_uri, local_path
+from ..core.reading.uris import canonical_uri, local_path
 from ..store.index import Index
 from ..store.records import digest
 from ..store.sources import Source
@@ -200,7 +200,7 @@ def _read_back(draft: Path, file: Path, columns: _Columns, entries: Iterator[Ent
 
 
 def _may_replace(file: Path) -> bool:
-    from ..core.shards import shard_schema
+    from ..core.reading.table_files import shard_schema
 
     try:
         with file.open("rb") as opened:

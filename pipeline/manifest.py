@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from ..core.chunks import chunks
-from ..core.deadlines import read_error
 from ..core.errors import LookalikeError, ReadError, SourceError, UsageError, require_range
-from ..core.remote import any_filesystem
-from ..core.uris import canonical_uri
+from ..core.reading.remote import any_filesystem
+from ..core.reading.timeouts import read_error
+from ..core.reading.uris import canonical_uri
 from .sources import Source, list_source, resolve_source
 from .sources.rows import Row
 
@@ -117,6 +117,6 @@ def _write_shard(files: Any, path: str, rows: list[Row]) -> None:
 
 
 def _is_ours(uri: str) -> bool:
-    from ..core.shards import shard_schema
+    from ..core.reading.table_files import shard_schema
 
     return _MARK in (shard_schema(uri).metadata or {})

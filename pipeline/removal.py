@@ -6,8 +6,8 @@ from contextlib import closing
 
 from ..core.chunks import chunks
 from ..core.errors import UsageError
-from ..core.signed_urls import without_secrets
-from ..core.uris import canonical_uri
+from ..core.reading.signed_urls import without_secrets
+from ..core.reading.uris import canonical_uri
 from ..store import DEFAULT_NAME, StoreAddress, open_store
 from ..store.base import Store
 from ..store.catalog import Catalog

@@ -61,7 +61,7 @@ def restore(
     """Make an export the index `name`, with its settings, sources and change stamps."""
     import pyarrow as pa
 
-    from ..core.shards import open_shard
+    from ..core.reading.table_files import open_shard
 
     if old and not request.rebuild:
         raise UsageError(

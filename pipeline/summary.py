@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ..core.errors import LookalikeError
-from ..core.signed_urls import without_secrets
+from ..core.reading.signed_urls import without_secrets
 from .sources.rows import Failure
 
 log = logging.getLogger("lookalike")

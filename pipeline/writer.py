@@ -12,9 +12,9 @@ import numpy as np
 from ..core.chunks import chunks
 from ..core.decoding import ImageLike, decode
 from ..core.errors import ImageError, UsageError, reading
-from ..core.files import content_hash, read_bytes
 from ..core.progress import Progress
-from ..core.signed_urls import without_secrets
+from ..core.reading.files import content_hash, read_bytes
+from ..core.reading.signed_urls import without_secrets
 from ..core.threads import in_parallel
 from ..descriptors.specs import expand_specs
 from ..store import DEFAULT_NAME, StoreAddress, open_store

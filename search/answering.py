@@ -12,11 +12,11 @@ from ..store.gallery import Vectors, each_row, stacked
 from ..store.index import Index
 from .hits import Hit, Hits
 from .queries import Query, query_name, query_vectors
-from .ranking import Ranking, rank
+from .ranking.nearest import Ranking, rank
+from .ranking.scoring import Scorer, Weights
+from .ranking.shortlists import Refinement, rank_refined
+from .ranking.steering import Steering
 from .rerankers.base import Reranker
-from .scoring import Scorer, Weights
-from .shortlists import Refinement, rank_refined
-from .steering import Steering
 from .texts import Text
 
 _BATCH = 16

@@ -1,10 +1,12 @@
 """What a search returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..core.entries import Entry
+from .display.thumbnails import Card, Outlines, Strip
+from .vectors import Vector
 
 if TYPE_CHECKING:
     import pyarrow
@@ -15,6 +17,8 @@ Corners = tuple[tuple[float, float], ...]
 """Points (x, y), in pixels of the whole upright picture at full size."""
 
 AnyHit = TypeVar("AnyHit", bound="Hit")
+
+_OUTLINED_IN_QUERY = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Hit(Entry):
         found = {"id": self.id, "uri": self.uri, "label": self.label, "distance": self.distance}
         region = {"region": list(self.region)} if self.region else {}
         return {**found, "key": self.key, "metadata": dict(self.metadata), **region}
+
+    def as_card(self, rank: int) -> Card:
+        """How a contact sheet or a notebook shows it."""
+        return self._card(rank, f"{self.distance:.4f}")
+
+    def _card(self, rank: int, *details: str | None, outlines: Outlines | None = None) -> Card:
+        detail = " · ".join(filter(None, [*details, self.label]))
+        return Card(self, f"{rank}. {self.id.rpartition('/')[2]}", detail, outlines=outlines)
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,11 @@ class Match(Hit):
             "size": list(self.size),
         }
 
+    def as_card(self, rank: int) -> Card:
+        outlines = Outlines(self.region or (0, 0, *self.size), [self.in_image])
+        mirrored = "mirrored" if self.mirrored else None
+        return self._card(rank, f"{self.inliers} inliers", mirrored, outlines=outlines)
+
 
 @dataclass(frozen=True)
 class Duplicate(Hit):
@@ -78,6 +95,9 @@ class Duplicate(Hit):
         size = list(self.size) if self.size else None
         facts = {"copy_of": self.copy_of, "size": size, "bytes": self.bytes, "format": self.format}
         return super().to_json() | role | facts
+
+    def as_card(self, rank: int) -> Card:
+        return self._card(rank, self.relation or f"Keep: {self.reason}", self.facts)
 
     @property
     def facts(self) -> str:
@@ -121,8 +141,17 @@ class Hits(list[AnyHit]):
         schema = pa.schema({**types, "distance": pa.float32()})
         return pa.Table.from_pylist([hit.to_json() for hit in self], schema)
 
+    def as_strip(self, most: int) -> Strip:
+        """How a contact sheet or a notebook shows the query and the first `most` hits."""
+        cards = [hit.as_card(rank) for rank, hit in enumerate(self[:most], 1)]
+        image = None if isinstance(self.image, Vector) else self.image
+        if isinstance(image, str | int):
+            image = next((hit for hit in self if str(image) in (hit.id, hit.key)), str(image))
+        kind = "duplicates" if self and isinstance(self[0], Duplicate) else "hits"
+        return Strip(self.query, None if image is None else Card(image, "Query"), cards, kind=kind)
+
     def _repr_html_(self) -> str:
-        from .sheet import notebook_html
+        from .display.sheet import notebook_html
 
         return notebook_html(self)
 
@@ -146,3 +175,11 @@ class Matches(Hits[Match]):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"size": list(self.size), "reason": self.reason}
+
+    def as_strip(self, most: int) -> Strip:
+        strip = super().as_strip(most)
+        if query := strip.query:
+            tile = query.image.region if isinstance(query.image, Entry) else None
+            polygons = [hit.in_query for hit in self[:_OUTLINED_IN_QUERY]]
+            query = replace(query, outlines=Outlines(tile or (0, 0, *self.size), polygons))
+        return replace(strip, query=query, if_empty=f"No match. {self.reason}", kind="matches")

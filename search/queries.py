@@ -10,17 +10,17 @@ from typing import TypeGuard, cast
 import numpy as np
 
 from ..core.chunks import chunks
-from ..core.deadlines import attempt
 from ..core.decoding import SIGNATURE_SIZE, ImageLike, decode, picture_format
 from ..core.entries import Entry, Region
 from ..core.errors import MissingFileError, UsageError, reading
-from ..core.files import first_bytes
 from ..core.names import natural_order
 from ..core.pixels import Pixels
-from ..core.signed_urls import without_secrets
+from ..core.reading.files import first_bytes
+from ..core.reading.signed_urls import without_secrets
+from ..core.reading.timeouts import result_or_error
 from ..store.gallery import Vectors
 from ..store.index import Index
-from .scoring import Scorer
+from .ranking.scoring import Scorer
 from .texts import Text
 from .vectors import Vector, refuse_bare_vector
 
@@ -129,7 +129,7 @@ def is_folder(query: Query) -> TypeGuard[str | os.PathLike[str]]:
 def _pictures_below(folder: str | os.PathLike[str]) -> list[str]:
     """Return the visible files that have an image format's signature, in natural order."""
     paths = (os.path.join(folder, name) for name in glob("**", root_dir=folder, recursive=True))
-    starts = ((path, attempt(partial(first_bytes, path, SIGNATURE_SIZE))) for path in paths)
+    starts = ((path, result_or_error(partial(first_bytes, path, SIGNATURE_SIZE))) for path in paths)
     pictures = [
         path for path, start in starts if isinstance(start, bytes) and picture_format(start)
     ]

@@ -17,11 +17,11 @@ from ..store.filters import Where
 from ..store.index import Index
 from ..store.opening import require_catalog
 from .answering import Request, answer
-from .candidates import K_FACTOR
 from .hits import Duplicate, Hits, Matches
 from .queries import Query, is_folder, listed, query_vectors, with_folders_opened
+from .ranking.candidates import K_FACTOR
+from .ranking.scoring import Scorer, Weights
 from .rerankers.table import find_reranker
-from .scoring import Scorer, Weights
 from .texts import Text
 from .tiles import best_tile_of_each_image
 

@@ -12,7 +12,7 @@ from typing import Any
 from ..core.entries import FieldKind
 from ..core.errors import UsageError, require_range, unknown
 from ..core.names import BOOLEANS, known_name
-from ..core.uris import canonical_uri
+from ..core.reading.uris import canonical_uri
 from .base import Filter
 
 Where = str | Iterable[str] | Mapping[str, Any]

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from ..core.entries import Entry, Region
 from ..core.errors import DamagedStoreError, NoCollectionError, UsageError
-from ..core.signed_urls import without_secrets
-from ..core.uris import canonical_uri
+from ..core.reading.signed_urls import without_secrets
+from ..core.reading.uris import canonical_uri
 from ..descriptors.specs import expand_specs, parse_descriptor
 from ..descriptors.table import KEYPOINTS
 from .base import Filter, Points, Store

@@ -16,9 +16,9 @@ from typing import Any
 
 from ..core.arrays import Floats
 from ..core.errors import DamagedStoreError
-from ..core.files import stamped_size
-from ..core.mounts import mounts_holding
-from ..core.signed_urls import without_secrets
+from ..core.reading.files import stamped_size
+from ..core.reading.mounts import mounts_holding
+from ..core.reading.signed_urls import without_secrets
 from ..descriptors.weights import default_weights
 from .base import Payload, Store
 from .catalog import FORMAT, Catalog, catalog_name, last_run_name, record_collections

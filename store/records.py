@@ -9,7 +9,7 @@ from ..core.arrays import Floats
 from ..core.decoding import picture_info
 from ..core.entries import Region, Value, point_key
 from ..core.errors import DamagedStoreError
-from ..core.files import content_hash
+from ..core.reading.files import content_hash
 from . import tags
 from .base import Filter, Payload, Points, Store
 from .documents import write_payloads

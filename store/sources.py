@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from ..core.uris import container_of, local_path, local_uri
+from ..core.reading.uris import container_of, local_path, local_uri
 
 EXAMPLES = 8
 """How many of a source's images the catalog names."""

@@ -1,8 +1,10 @@
 """Imports point one way, and each command loads only what it uses."""
 
 import ast
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -29,6 +31,20 @@ def test_imports_point_up_the_list_of_layers(layer):
     if layer == "search":
         forbidden += ["lookalike.pipeline.", "dask.", "distributed."]
     assert not [found for found in imports(layer) if f"{found[1]}.".startswith(tuple(forbidden))]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports within functions, and those only for type checking, count too."""
+    files = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+    names = {path: ".".join(["lookalike", *path.relative_to(ROOT).parts]) for path in files}
+    names = {path: re.sub(r"(\.__init__)?\.py$", "", name) for path, name in names.items()}
+    graph = {name: set() for name in names.values()}
+    for path, imported in (found for layer in LAYERS for found in imports(layer)):
+        module = imported if imported in graph else imported.rpartition(".")[0]
+        if module in graph:
+            graph[names[path]].add(module)
+    assert sum(map(len, graph.values())) > 500
+    TopologicalSorter(graph).prepare()  # It raises a CycleError that lists the circle.
 
 
 def loaded_by(*arguments):

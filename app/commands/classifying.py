@@ -8,7 +8,7 @@ from ..console import print_json, print_table, say, warn
 from ..options import NAME, STORE, Json, Name, Store
 
 if TYPE_CHECKING:
-    from ...evaluation.classification import CrossValidation
+    from ...evaluation.classification.classifying import CrossValidation
 
 _WIDEST_MATRIX = 20
 
@@ -45,22 +45,20 @@ def classify(
 
     With --labels and no images, every indexed image is labelled.
     """
-    from ...evaluation import classification
+    from ...evaluation.classification import classifying
     from ...search import Searcher
 
     options: dict[str, Any] = {"classifier": classifier, "distance": distance, "k": k}
     options |= {"descriptor": descriptor, "sample": sample}
     with Searcher(store, name) as searcher:
         if not images and labels is None:
-            scores = classification.cross_validate(
-                searcher, group_by=group_by, folds=folds, **options
-            )
+            scores = classifying.cross_validate(searcher, group_by=group_by, folds=folds, **options)
             for note in scores.notes:
                 warn(note)
             return print_json(scores.to_json()) if as_json else _print_scores(scores)
         if group_by:
             warn("--group-by applies only to cross-validation. Every group is learned from.")
-        predictions = classification.classify(searcher, images or None, labels=labels, **options)
+        predictions = classifying.classify(searcher, images or None, labels=labels, **options)
     if not as_json:
         return print_table(["label", "image"], [[each.label, each.query] for each in predictions])
     for prediction in predictions:

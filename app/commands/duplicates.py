@@ -40,8 +40,8 @@ def duplicates(
 ) -> None:
     """Group copies, and say which of each group to keep. No file is ever deleted."""
     from ...search import Searcher
+    from ...search.display.files import write_text
     from ...search.duplicates import lines_to_keep
-    from ...search.files import write_text
 
     with Searcher(store, name) as searcher:
         index = searcher.snapshot()

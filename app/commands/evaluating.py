@@ -11,7 +11,7 @@ from ..options import NAME, STORE, Descriptors, Json, Name, Rerank, Store, Weigh
 
 if TYPE_CHECKING:
     from ...evaluation import Scores
-    from ...evaluation.tables import Table
+    from ...evaluation.reports.tables import Table
 
 Format = Literal["text", "csv", "markdown", "latex"]
 
@@ -76,7 +76,7 @@ def evaluate(
     images the default is 1,000 queries at depth 100.
     """
     from ... import evaluation
-    from ...evaluation.trec import RUN_DEPTH
+    from ...evaluation.retrieval.trec import RUN_DEPTH
     from ...search import Searcher
 
     cutoffs = numbers(at, "--at")
@@ -120,7 +120,7 @@ def evaluate(
 
 def print_scores(scores: "Scores", per_class: bool = False, form: Format = "text") -> None:
     """Print the protocol and the table. A table for another program gets standard output alone."""
-    from ...evaluation import score_tables
+    from ...evaluation.reports import score_tables
 
     for topic, fact in scores.protocol.describe().items():
         (say if form == "text" else warn)(f"{topic + ':':<11}{fact}")

@@ -190,7 +190,7 @@ def _box(corners: "Corners") -> str:
 def write_sheet(results: Sequence["Hits"], path: Path | None) -> None:
     """Write a contact sheet, if one was asked for."""
     if path:
-        from ...search.sheet import write_contact_sheet
+        from ...search.display.sheet import write_contact_sheet
 
         write_contact_sheet(results, path)
         warn(f"Wrote {path}.")

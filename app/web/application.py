@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from ...core import errors
-from ...search.pages import TEMPLATES
+from ...search.display.pages import TEMPLATES
 from ...store import DEFAULT_NAME, StoreAddress
 from . import api, audit_api
 from .guard import STATIC, Guard, problem

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ...core.errors import UsageError
-from ...core.uris import container_of, local_path
+from ...core.reading.uris import container_of, local_path
 from ...search import Duplicate, Hits
 from ...store.index import Index
 from .background import Background, Watch

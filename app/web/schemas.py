@@ -6,7 +6,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...core.entries import Region
-from ...search.candidates import K_FACTOR
+from ...search.ranking.candidates import K_FACTOR
 from ...search.rerankers.table import RERANKERS
 
 MAX_K = 1000

@@ -3,7 +3,7 @@
 Every failure is an `ImageError` or a `ReadError`, whose message is the cause without the path.
 """
 
-from .changes import may_have_changed_since_format_1
+from .format_1 import may_have_changed_since_format_1
 from .formats import SIGNATURE_SIZE, picture_format
 from .formats.base import MAX_PIXELS
 from .memory import within_budget
@@ -11,7 +11,6 @@ from .pictures import (
     MAX_SIDE,
     ImageLike,
     PictureInfo,
-    check_header,
     decode,
     decode_tiles,
     picture_info,
@@ -25,7 +24,6 @@ __all__ = [
     "SIGNATURE_SIZE",
     "ImageLike",
     "PictureInfo",
-    "check_header",
     "decode",
     "decode_tiles",
     "may_have_changed_since_format_1",

@@ -53,7 +53,7 @@ def within_budget(needed_bytes: int, work: Callable[[], Result]) -> Result:
     return work() if _this_thread.pool_size <= threads else _pools[threads].submit(work).result()
 
 
-def decoded_in_turn(decoder: Decoder, scale: int, work: Callable[[], Result]) -> Result:
+def decode_within_budget(decoder: Decoder, scale: int, work: Callable[[], Result]) -> Result:
     """Call `work`, which loads a decoder's pixels, and free them before the next picture starts."""
 
     def work_and_close() -> Result:

@@ -19,7 +19,7 @@ def is_upright(orientation: int) -> bool:
     return orientation not in _TRANSPOSITIONS
 
 
-def turned(picture: Image.Image, orientation: int) -> Image.Image:
+def apply_orientation(picture: Image.Image, orientation: int) -> Image.Image:
     """Rotate or flip a picture that is stored in this EXIF orientation, so that it is upright."""
     return picture if is_upright(orientation) else picture.transpose(_TRANSPOSITIONS[orientation])
 

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -13,15 +13,16 @@ from PIL import Image
 from ..arrays import Bytes
 from ..entries import Region
 from ..errors import ImageError, LookalikeError, require_range
-from ..files import read_bytes
 from ..pixels import Pixels
-from ..uris import local_path
+from ..reading.files import read_bytes
+from ..reading.uris import local_path
 from .appearance import flatten_alpha, representative_frame
+from .failures import as_image_error
 from .formats import open_picture
-from .formats.base import MAX_PIXELS, Decoder, require_within_limit
+from .formats.base import Decoder, require_within_limit
 from .formats.pillow import PillowImage
-from .memory import SMALL_BYTES, TilesOnDisk, decoded_in_turn, within_budget
-from .orientation import is_upright, turned, upright_size
+from .memory import SMALL_BYTES, TilesOnDisk, decode_within_budget, within_budget
+from .orientation import apply_orientation, is_upright, upright_size
 from .profiles import to_srgb
 from .samples import from_array
 
@@ -74,23 +75,17 @@ def decode_tiles(
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """Return the width and height of the upright picture, from its header."""
-    with _explained:
+    with as_image_error:
         decoder = _open_decoder(image)
         return upright_size(decoder.size, decoder.orientation())
 
 
 def picture_info(data: bytes) -> PictureInfo:
     """Read a file's headers, without decoding its pixels."""
-    with _explained:
+    with as_image_error:
         decoder = open_picture(io.BytesIO(data))
         width, height = upright_size(decoder.size, decoder.orientation())
         return PictureInfo(width, height, decoder.format, decoder.frame_count(), decoder.taken())
-
-
-def check_header(file: BinaryIO) -> None:
-    """Refuse a file whose header shows that it cannot be decoded, before the rest is read."""
-    with _explained:
-        open_picture(file)
 
 
 def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> bytes:
@@ -102,23 +97,25 @@ def thumbnail(image: ImageLike, side: int, region: Region | None = None) -> byte
 
 
 def _decode(image: ImageLike, max_side: int, region: Region | None) -> Bytes:
-    with _explained:
+    with as_image_error:
         decoder = _open_decoder(image)
         if region is not None:
             # The crop is a view, which would keep the whole picture in memory unless copied.
-            return decoded_in_turn(
+            return decode_within_budget(
                 decoder, 1, lambda: _crop(_load_pixels(decoder), region, max_side).copy()
             )
         scale = min(_reduction_factor(decoder.size, max_side), decoder.max_scale)
-        return decoded_in_turn(decoder, scale, lambda: _load_pixels(decoder, max_side, scale))
+        return decode_within_budget(decoder, scale, lambda: _load_pixels(decoder, max_side, scale))
 
 
 def _decode_tiles(image: ImageLike, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:
-    with _explained:
+    with as_image_error:
         decoder = _open_decoder(image)
         if math.prod(len(_tile_starts(side, tile)) for side in decoder.size) > MAX_TILES:
             raise ImageError(f"tiles of {tile} pixels would number over {MAX_TILES:,}")
-        return decoded_in_turn(decoder, 1, lambda: _tiles(_load_pixels(decoder), tile, max_side))
+        return decode_within_budget(
+            decoder, 1, lambda: _tiles(_load_pixels(decoder), tile, max_side)
+        )
 
 
 def _file_size(image: ImageLike) -> int:
@@ -167,30 +164,7 @@ def _load_pixels(decoder: Decoder, max_side: int = 0, scale: int = 1) -> Bytes:
     # Converting colours is slow, so it waits until there are few pixels.
     if convert := to_srgb(profile, picture.mode):
         picture = convert(picture)
-    return np.asarray(turned(picture, orientation))
-
-
-class _AsImageError:
-    """A context manager that turns any exception of a decoding library into an `ImageError`."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, Exception) and not isinstance(error, LookalikeError):
-            raise ImageError(_cause(error)) from error
-
-
-_explained = _AsImageError()
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
-        return f"the picture is over the limit of {MAX_PIXELS:,} pixels"
-    if isinstance(error, MemoryError):
-        return "there is not enough memory to decode it"
-    detail = " ".join(str(error).split()) or type(error).__name__
-    return f"the picture is damaged or truncated ({detail})"
+    return np.asarray(apply_orientation(picture, orientation))
 
 
 def _tiles(levels: Bytes, tile: int, max_side: int) -> Sequence[tuple[Region, Pixels]]:

@@ -10,7 +10,7 @@ from ...core.compiled import kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 from .palette import COLORS, quantise
 
 
@@ -37,7 +37,7 @@ class CCV(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         colors = quantise(np.asarray(cv2.blur(pixels.rgb, (3, 3)), np.uint8))
-        return shares(_coherence(colors, float(self.area * colors.size)))
+        return l1_normalised(_coherence(colors, float(self.area * colors.size)))
 
 
 @kernel

@@ -8,7 +8,7 @@ from ...core.arrays import Floats
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 
 
 @dataclass(frozen=True)
@@ -37,4 +37,6 @@ class HSV(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         bins = [self.hues, self.saturations, self.levels]
-        return shares(cv2.calcHist([pixels.hsv], [0, 1, 2], None, bins, [0, 180, 0, 256, 0, 256]))
+        return l1_normalised(
+            cv2.calcHist([pixels.hsv], [0, 1, 2], None, bins, [0, 180, 0, 256, 0, 256])
+        )

@@ -8,7 +8,7 @@ from ...core.arrays import Floats
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 
 
 @dataclass(frozen=True)
@@ -32,4 +32,6 @@ class RGB(Descriptor):
         return self.levels**3
 
     def describe(self, pixels: Pixels) -> Floats:
-        return shares(cv2.calcHist([pixels.rgb], [0, 1, 2], None, [self.levels] * 3, [0, 256] * 3))
+        return l1_normalised(
+            cv2.calcHist([pixels.rgb], [0, 1, 2], None, [self.levels] * 3, [0, 256] * 3)
+        )

@@ -10,7 +10,7 @@ from ...core.arrays import Array, Floats, State
 from ...core.errors import require_range, unknown
 from ...core.pixels import Pixels
 from ..base import FittedDescriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 from ..resizing import resized
 from . import surf
 from .codebook import lbg, nearest_words, sample_rows
@@ -92,7 +92,7 @@ class QCVQ(FittedDescriptor):
             first + nearest_words(members, codebook[first : first + learned[label]])
             for label, first, members in self._by_class(classes, blocks)
         ]
-        return shares(np.bincount(np.concatenate(words), minlength=self.size))
+        return l1_normalised(np.bincount(np.concatenate(words), minlength=self.size))
 
     @property
     def _class_words(self) -> tuple[int, ...]:

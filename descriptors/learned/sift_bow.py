@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import Array, Bytes, Floats
 from ...core.compiled import summing_kernel
 from ..shape.orientations import orientation_cells
-from ..texture.window import at_least
+from ..texture.window import pad_to
 from .visual_words import Patches, VisualWords, grid
 
 _MOST_DETECTED = 1000
@@ -41,7 +41,7 @@ class SiftWords(VisualWords):
 
 def detected_sift(grey: Bytes) -> Patches:
     """Return the RootSIFT descriptors of the strongest difference-of-Gaussian keypoints."""
-    keypoints, found = cv2.SIFT.create(_MOST_DETECTED).detectAndCompute(at_least(grey, 8), None)
+    keypoints, found = cv2.SIFT.create(_MOST_DETECTED).detectAndCompute(pad_to(grey, 8), None)
     if not keypoints:
         return np.empty((0, 3), np.float32), np.empty((0, 128), np.float32)
     places = np.array([(*point.pt, 3 * point.size) for point in keypoints], np.float32)
@@ -51,7 +51,7 @@ def detected_sift(grey: Bytes) -> Patches:
 
 def dense_sift(grey: Bytes) -> Patches:
     """Return upright RootSIFT descriptors on a grid. Patches share their cells' histograms."""
-    image = at_least(grey, 4 * _CELL).astype(np.float32)
+    image = pad_to(grey, 4 * _CELL).astype(np.float32)
     places, vectors = [], []
     for octave, limit in enumerate(_DENSE_POINTS):
         image = cv2.pyrDown(image) if octave else image

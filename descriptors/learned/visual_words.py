@@ -13,7 +13,7 @@ from ...core.compiled import kernel
 from ...core.errors import require_range, unknown
 from ...core.pixels import Pixels
 from ..base import FittedDescriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 from .codebook import kmeans, nearest_words, sample_rows
 
 Points = Literal["detected", "dense"]
@@ -81,7 +81,7 @@ class VisualWords(FittedDescriptor):
         """Return the vector of a picture, given the nearest word to each of its patches."""
         counts = np.bincount(nearest, minlength=self.words)
         # A word that does not occur stays at 0 even for the power 0, which records presence alone.
-        return shares(np.where(counts, counts ** float(self.power), 0))
+        return l1_normalised(np.where(counts, counts ** float(self.power), 0))
 
 
 def grid(rows: float, columns: float, limit: int, min_step: float) -> tuple[Array, Array]:

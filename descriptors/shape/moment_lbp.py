@@ -11,7 +11,7 @@ from ...core.compiled import kernel
 from ...core.errors import UsageError, require_range, unknown
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from ..histograms import shares
+from ..histograms import l1_normalised
 from ..texture.lbp import lbp_codes
 from .invariants import Family, moment_square, rebuilt_picture, require_moments
 
@@ -96,7 +96,7 @@ class MomentLBP(Descriptor):
         if not weights.any():
             # A black picture has neither magnitude nor contrast, yet its vector must sum to 1.
             weights = np.ones_like(weights)
-        return shares(_weighted_counts(codes, weights, self.cells))
+        return l1_normalised(_weighted_counts(codes, weights, self.cells))
 
     def _code_weights(self, momentgram: Floats) -> Floats:
         centres = momentgram[1:-1, 1:-1]

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.arrays import Bytes, Floats
 from ...core.compiled import inlined, kernel
-from ..histograms import count_codes, shares
-from .window import at_least, pack
+from ..histograms import count_codes, l1_normalised
+from .window import pack, pad_to
 
 MAX_RADIUS = 16
 
@@ -17,8 +17,8 @@ def circle_histogram(grey: Bytes, radius: int) -> Floats:
 
     The bits are in the order of `window.py`. The four diagonal points are interpolated bilinearly.
     """
-    grey = at_least(grey, 2 * radius + 1)
-    return shares(count_codes(_patterns(grey, radius), grey.shape[1] - 2 * radius))
+    grey = pad_to(grey, 2 * radius + 1)
+    return l1_normalised(count_codes(_patterns(grey, radius), grey.shape[1] - 2 * radius))
 
 
 @inlined

@@ -10,7 +10,7 @@ from ...core.compiled import kernel, summing_kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .halving import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
+from .polyphase import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
 
 _FREQUENCY = 0.35
 """Cycles per pixel, at the finest scale."""

@@ -10,7 +10,7 @@ from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
 from ..histograms import count_values
-from .window import at_least
+from .window import pad_to
 
 _OFFSETS = ((0, 1), (1, 1), (1, 0), (1, -1))
 _STATISTICS = 8
@@ -44,7 +44,7 @@ class GLCM(Descriptor):
         return len(_OFFSETS) * _STATISTICS
 
     def describe(self, pixels: Pixels) -> Floats:
-        grey = at_least(pixels.grey, self.step + 1)
+        grey = pad_to(pixels.grey, self.step + 1)
         binned = _binned(grey, self.levels)
         counts = (
             _cooccurrences(binned, self.levels, y * self.step, x * self.step) for y, x in _OFFSETS

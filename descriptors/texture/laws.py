@@ -9,7 +9,7 @@ from ...core.arrays import Array, Bytes, Floats
 from ...core.compiled import inlined, summing_kernel
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .window import at_least
+from .window import pad_to
 
 _WINDOW = 15
 _TWO, _FOUR, _SIX = map(np.float32, (2, 4, 6))
@@ -37,7 +37,7 @@ class Laws(Descriptor):
         return 9
 
     def describe(self, pixels: Pixels) -> Floats:
-        grey = at_least(pixels.grey, 5)
+        grey = pad_to(pixels.grey, 5)
         # 225 grey levels add up within 16 bits.
         sums = cv2.boxFilter(grey, cv2.CV_16U, (_WINDOW, _WINDOW), normalize=False)
         energies = _energies(grey, sums)

@@ -8,7 +8,7 @@ from ...core.arrays import Array, Bytes, Floats
 from ...core.compiled import kernel
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .window import at_least, empty_codes, pack, pattern_histograms, windows
+from .window import empty_codes, pack, pad_to, pattern_histograms, windows
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def lbp_codes(image: Array) -> Bytes:
     >>> lbp_codes(np.array([[6, 5, 2], [7, 6, 1], [9, 8, 7]]))
     array([[62]], dtype=uint8)
     """
-    return np.ascontiguousarray(_patterns(at_least(np.ascontiguousarray(image), 3))[0, :, :-2])
+    return np.ascontiguousarray(_patterns(pad_to(np.ascontiguousarray(image), 3))[0, :, :-2])
 
 
 @kernel

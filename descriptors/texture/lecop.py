@@ -10,8 +10,8 @@ from ...core.compiled import kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from ..histograms import count_codes, shares
-from .window import at_least, empty_codes, windows
+from ..histograms import count_codes, l1_normalised
+from .window import empty_codes, pad_to, windows
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class LECoP(Descriptor):
 
     def describe(self, pixels: Pixels) -> Floats:
         hue, saturation, value = (np.asarray(plane, np.uint8) for plane in cv2.split(pixels.hsv))
-        value = at_least(value, 4)
+        value = pad_to(value, 4)
         parts = (
             _binned(hue, 180, self.hues),
             _binned(saturation, 256, self.saturations),
             count_codes(_code_pairs(value), value.shape[1] - 3),
         )
-        return np.concatenate([shares(counts) for counts in parts])
+        return np.concatenate([l1_normalised(counts) for counts in parts])
 
 
 def _binned(plane: Bytes, levels: int, bins: int) -> Array:

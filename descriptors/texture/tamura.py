@@ -11,7 +11,7 @@ from ...core.pixels import Pixels
 from ..base import Descriptor
 from ..histograms import code_histogram, count_codes
 from ..shape.orientations import turns
-from .window import at_least, empty_codes, windows
+from .window import empty_codes, pad_to, windows
 
 _SCALES = 5
 _MAX_BOX = 1 << _SCALES
@@ -41,7 +41,7 @@ class Tamura(Descriptor):
         return 2 + _DIRECTIONS
 
     def describe(self, pixels: Pixels) -> Floats:
-        grey = at_least(pixels.grey, 3)
+        grey = pad_to(pixels.grey, 3)
         padded = cv2.copyMakeBorder(
             grey, _MAX_BOX, _MAX_BOX, _MAX_BOX, _MAX_BOX, cv2.BORDER_REFLECT
         )

@@ -12,7 +12,7 @@ from ...core.compiled import kernel
 from ...core.errors import require_range, unknown
 from ...core.pixels import Pixels
 from ..base import Descriptor
-from .halving import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
+from .polyphase import Taps, filter_columns, filter_rows, mean_abs_and_std, polyphase_split
 
 Basis = Literal["db4", "db2", "haar"]
 

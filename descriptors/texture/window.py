@@ -18,7 +18,7 @@ from ...core.compiled import kernel
 from ..histograms import count_codes
 
 
-def at_least(image: Array, side: int) -> Array:
+def pad_to(image: Array, side: int) -> Array:
     """Repeat the edges of a picture that has fewer than `side` rows or columns."""
     if min(image.shape) >= side:
         return image
@@ -31,7 +31,7 @@ def at_least(image: Array, side: int) -> Array:
 
 def pattern_histograms(patterns: Callable[[Array], Bytes], image: Array) -> Floats:
     """Return the normalised 256-bin histograms of a kernel's patterns, concatenated."""
-    return _histograms(patterns(at_least(image, 3)))
+    return _histograms(patterns(pad_to(image, 3)))
 
 
 @kernel

@@ -4,10 +4,10 @@ from collections import Counter
 from statistics import median_low
 
 from ...core.distances import suitable_distances
-from ..figures import bar_chart
-from ..retrieval import evaluate
-from ..score_report import score_sections
-from ..tables import Table
+from ..reports.figures import bar_chart
+from ..reports.score_report import score_sections
+from ..reports.tables import Table
+from ..retrieval.evaluating import evaluate
 from .data_sets import BRODATZ, BRODATZ_TILES
 from .study import Findings, Paper, beats, close_to, comparison_cells
 from .trial import Trial

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
 
-from ..figures import Chart, line_chart
-from ..report import Section
-from ..retrieval import evaluate
-from ..score_report import score_sections
-from ..scores import Score
-from ..tables import Table
+from ..reports.figures import Chart, line_chart
+from ..reports.report import Section
+from ..reports.score_report import score_sections
+from ..reports.tables import Table
+from ..retrieval.evaluating import evaluate
+from ..retrieval.scores import Score
 from .data_sets import WANG
 from .study import (
     TOLERANCE,

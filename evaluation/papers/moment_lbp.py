@@ -22,12 +22,12 @@ from ...core.names import natural_order
 from ...core.progress import Progress
 from ...descriptors.shape.invariants import Family
 from ...search import Searcher
-from ..classification import classify
-from ..figures import Chart, bar_chart, confusion_chart
-from ..report import Facts, Section
-from ..retrieval import evaluate
-from ..score_report import score_sections
-from ..tables import Table
+from ..classification.classifying import classify
+from ..reports.figures import Chart, bar_chart, confusion_chart
+from ..reports.report import Facts, Section
+from ..reports.score_report import score_sections
+from ..reports.tables import Table
+from ..retrieval.evaluating import evaluate
 from .data_sets import COIL_20, ORL
 from .moves import MOVES, OBJECT_SIDE, SCALES, SHIFT, SIDE, placed
 from .study import Claim, Findings, Paper, beats, in_every_case

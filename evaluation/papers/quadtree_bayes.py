@@ -1,10 +1,11 @@
 """Quadtree classified vector quantisation with naive Bayes, against VQ and colour descriptors."""
 
-from ..figures import line_chart
-from ..retrieval import evaluate
-from ..score_report import score_sections
-from ..scores import Comparison, Score, Scores
-from ..tables import Table
+from ..reports.figures import line_chart
+from ..reports.score_report import score_sections
+from ..reports.tables import Table
+from ..retrieval.evaluating import evaluate
+from ..retrieval.results import Scores
+from ..retrieval.scores import Comparison, Score
 from .data_sets import WANG
 from .study import Claim, Findings, Paper
 from .trial import Trial

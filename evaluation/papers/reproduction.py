@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import UsageError, unknown
-from ..tables import Table
+from ..reports.tables import Table
 from .study import Findings, Paper
 from .table import PAPERS
 
 if TYPE_CHECKING:
-    from ..report import Section
+    from ..reports.report import Section
     from .trial import Trial
 
 Location = str | os.PathLike[str]
@@ -84,7 +84,7 @@ class Reproduction:
 
     def write_report(self, folder: Location) -> Path:
         """Write one HTML page, with its figures and tables as files beside it. Return the page."""
-        from ..report import Facts, Section, write_page
+        from ..reports.report import Facts, Section, write_page
 
         sections = []
         for number, result in enumerate(self.results, 1):
@@ -152,7 +152,7 @@ def _run(paper: Paper, trial: "Trial") -> Result:
 
 def _for_collection(section: "Section", title: str, number: int) -> "Section":
     """Put a collection's title in a section's heading, and its number in the names of the files."""
-    from ..figures import Chart
+    from ..reports.figures import Chart
 
     parts = [
         replace(part, name=f"{number}-{part.name}") if isinstance(part, Table | Chart) else part

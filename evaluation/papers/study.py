@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..tables import Table
+from ..reports.tables import Table
 from .data_sets import DataSet
 
 if TYPE_CHECKING:
-    from ..figures import Chart
-    from ..report import Section
+    from ..reports.figures import Chart
+    from ..reports.report import Section
     from .trial import Trial
 
 TOLERANCE = 0.01

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from ..classification import CrossValidation, cross_validate
-from ..figures import bar_chart, confusion_chart
-from ..report import Facts, Section
-from ..retrieval import evaluate
-from ..score_report import score_sections
-from ..tables import Table
+from ..classification.classifying import CrossValidation, cross_validate
+from ..reports.figures import bar_chart, confusion_chart
+from ..reports.report import Facts, Section
+from ..reports.score_report import score_sections
+from ..reports.tables import Table
+from ..retrieval.evaluating import evaluate
 from .data_sets import ETH_80
 from .study import Claim, Findings, Paper, beats, in_every_case, reaches
 from .trial import Trial

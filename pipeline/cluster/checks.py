@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from ...core.errors import LookalikeError, ReadError
-from ...core.files import read_many
+from ...core.reading.files import read_many
 from ..execution.extraction import Job, worker_store
 from .connection import ClusterError
 

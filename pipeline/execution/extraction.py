@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Floats
-from ...core.deadlines import read_deadline
 from ...core.decoding import decode, decode_tiles, within_budget
 from ...core.entries import tile_key
 from ...core.errors import ImageError, LookalikeError, ReadError
-from ...core.files import content_hash, read_many
 from ...core.measures import measure
 from ...core.pixels import Pixels
+from ...core.reading.files import content_hash, read_many
+from ...core.reading.timeouts import read_deadline
 from ...store import open_store
 from ...store.base import Fence, Payload, Store
 from ...store.catalog import Settings

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from ...core.decoding import may_have_changed_since_format_1
 from ...core.entries import FieldKind
 from ...core.errors import ImageError
-from ...core.files import content_hash, read_many
-from ...core.mounts import mounts_holding
-from ...core.signed_urls import without_secrets
+from ...core.reading.files import content_hash, read_many
+from ...core.reading.mounts import mounts_holding
+from ...core.reading.signed_urls import without_secrets
 from ...store.records import Listing, Record, first_key, hash_vectors, picture_facts
 from ...store.sources import Source
 from ..execution.extraction import Job

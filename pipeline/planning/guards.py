@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...core.mounts import mount_points
+from ...core.reading.mounts import mount_points
 from .ledger import Ledger
 from .loading import Loader
 from .survey import SourceReport

@@ -8,11 +8,11 @@ import pickle
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache, partial
 
-from ...core.deadlines import attempt, read_deadline, within
 from ...core.errors import MissingFileError
-from ...core.files import file_stamp
-from ...core.remote import is_web
-from ...core.uris import container_of, local_path
+from ...core.reading.files import file_stamp
+from ...core.reading.remote import is_web
+from ...core.reading.timeouts import call_with_timeout, read_deadline, result_or_error
+from ...core.reading.uris import container_of, local_path
 from ...store import tags
 from ..sources.found import UNKNOWN_STAMP
 from ..sources.rows import Failure
@@ -238,7 +238,9 @@ def _is_gone(uri: str) -> bool:
     if is_web(uri):
         return False
     look = partial(file_stamp, uri)
-    found = attempt(look if local_path(uri) else partial(within, read_deadline(), look))
+    found = result_or_error(
+        look if local_path(uri) else partial(call_with_timeout, read_deadline(), look)
+    )
     return isinstance(found, MissingFileError)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...core.signed_urls import without_secrets
+from ...core.reading.signed_urls import without_secrets
 from ...store.sources import Source
 
 log = logging.getLogger("lookalike")

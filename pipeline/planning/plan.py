@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...core.entries import FieldKind
-from ...core.signed_urls import without_secrets
+from ...core.reading.signed_urls import without_secrets
 from ...store.base import Store
 from ...store.catalog import Catalog
 from ...store.index import Index

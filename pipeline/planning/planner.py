@@ -7,8 +7,8 @@ from functools import partial
 
 from ...core.errors import MissingSourceError, SourceError
 from ...core.progress import Progress
-from ...core.remote import is_web
-from ...core.uris import local_path
+from ...core.reading.remote import is_web
+from ...core.reading.uris import local_path
 from ...store.base import Store
 from ...store.index import Index
 from ...store.pictures import WRITER

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...core.entries import FieldKind
 from ...core.errors import MissingSourceError, SourceError
-from ...core.signed_urls import without_secrets
+from ...core.reading.signed_urls import without_secrets
 from ...store.sources import EXAMPLES, Source
 from ...store.tags import part_tag
 from ..cluster import Workers

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from ...core.chunks import chunks
-from ...core.uris import container_of
+from ...core.reading.uris import container_of
 from ...store.index import Index
 from ...store.pictures import WRITER
 from ...store.records import Listing, Record

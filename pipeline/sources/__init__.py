@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...core.chunks import chunks
 from ...core.errors import SourceError
-from ...core.signed_urls import without_secrets
+from ...core.reading.signed_urls import without_secrets
 from ...store.sources import Source
 from .folders import FolderLister
 from .resolving import resolve_source

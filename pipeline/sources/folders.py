@@ -12,11 +12,11 @@ from tempfile import SpooledTemporaryFile
 from typing import cast
 
 from ...core.chunks import chunks
-from ...core.deadlines import ahead, attempt, read_deadline
 from ...core.decoding import SIGNATURE_SIZE, picture_format
 from ...core.errors import MissingFileError, ReadError, SourceError
-from ...core.files import NotAFileError, content_hash, first_bytes, stamped_size
-from ...core.uris import local_path
+from ...core.reading.files import NotAFileError, content_hash, first_bytes, stamped_size
+from ...core.reading.timeouts import prefetch_map, read_deadline, result_or_error
+from ...core.reading.uris import local_path
 from ...store.sources import Source
 from .found import IMAGE_SUFFIXES, UNKNOWN_STAMP, suffix
 from .image_folders import METADATA_NAMES, ImageTree, MetadataFile
@@ -151,9 +151,9 @@ def images_among(files: Sequence[File]) -> list[File]:
     unsure = [file.uri for file, extension in named if extension not in _KNOWN_SUFFIXES]
     signature = partial(first_bytes, size=SIGNATURE_SIZE)
     if unsure and local_path(unsure[0]) is None:
-        starts = ahead(signature, unsure, read_deadline())
+        starts = prefetch_map(signature, unsure, read_deadline())
     else:
-        starts = (attempt(partial(signature, uri)) for uri in unsure)
+        starts = (result_or_error(partial(signature, uri)) for uri in unsure)
     pictures = {uri for uri, start in zip(unsure, starts, strict=True) if _may_be_picture(start)}
     return [
         file for file, extension in named if extension in IMAGE_SUFFIXES or file.uri in pictures

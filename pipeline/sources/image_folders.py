@@ -12,10 +12,10 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
-from ...core.deadlines import read_error
 from ...core.entries import FieldKind
 from ...core.errors import ReadError
-from ...core.uris import readable
+from ...core.reading.timeouts import read_error
+from ...core.reading.uris import escape_undecodable
 from ...store.sources import Source
 from .rows import Page, Row
 from .splits import FolderRoles
@@ -84,7 +84,7 @@ class ImageTree:
                 raise contents
             if listed := contents.rows.get(_comparable(folder)):
                 page.fields.update(contents.fields)
-                keys = [_comparable(readable(name)) for name in names]
+                keys = [_comparable(escape_undecodable(name)) for name in names]
                 _join(rows, keys, listed, contents.has_labels)
                 if missing := listed.keys() - keys:
                     _note_missing(contents, file, posixpath.join(folder, min(missing)))

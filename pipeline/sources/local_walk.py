@@ -6,9 +6,9 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-from ...core.deadlines import read_error
-from ...core.files import local_stamp
-from ...core.uris import canonical_uri, local_path, local_uri, readable
+from ...core.reading.files import local_stamp
+from ...core.reading.timeouts import read_error
+from ...core.reading.uris import canonical_uri, escape_undecodable, local_path, local_uri
 from .found import UNKNOWN_STAMP, below, is_system_folder, suffix
 from .rows import Failure, File
 
@@ -60,7 +60,7 @@ class LocalWalk:
                 # The link may point to a disk that is not mounted, whose images must not be
                 # removed.
                 cause = f"the link leads nowhere ({read_error(error)}); mend or delete it"
-                yield Failure(local_uri(target), f"{readable(name)}: {cause}")
+                yield Failure(local_uri(target), f"{escape_undecodable(name)}: {cause}")
             return
         if not stat.S_ISDIR(status.st_mode):
             yield File(local_uri(target), folder, name, local_stamp(status))
@@ -75,7 +75,7 @@ class LocalWalk:
     def _folder_to_enter(self, path: str, parent: str, name: str) -> str | None:
         if path in self._entered or path in self._skipped or is_system_folder(name):
             return None
-        folder = below(parent, readable(name))
+        folder = below(parent, escape_undecodable(name))
         return folder if self._enters(folder) else None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.entries import FieldKind, Scalar
 from ...core.errors import UsageError
-from ...core.signed_urls import without_secrets
+from ...core.reading.signed_urls import without_secrets
 from ...store.filters import filter_key
 from .tables.columns import date_text
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-from ...core.deadlines import ahead, read_deadline
 from ...core.errors import ReadError
-from ...core.remote import filesystem, remote_stamp
+from ...core.reading.remote import filesystem, remote_stamp
+from ...core.reading.timeouts import prefetch_map, read_deadline
 from .found import below, is_system_folder
 from .rows import Failure, File
 
@@ -37,7 +37,7 @@ def walk_remote(url: str, enters: Callable[[str], object]) -> Iterator[File | Fa
 
 def remote_listings(urls: Sequence[str]) -> Iterator[list[dict[str, Any]] | ReadError]:
     """List remote folders concurrently, with each `name` relative to its folder."""
-    return ahead(_remote_files, urls, _LISTING_READS * read_deadline())
+    return prefetch_map(_remote_files, urls, _LISTING_READS * read_deadline())
 
 
 def _remote_files(url: str) -> list[dict[str, Any]]:

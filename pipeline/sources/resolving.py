@@ -6,11 +6,11 @@ import re
 from dataclasses import replace
 
 from ...core.chunks import chunks
-from ...core.deadlines import attempt
 from ...core.decoding import SIGNATURE_SIZE, picture_format
 from ...core.errors import ReadError, SourceError
-from ...core.files import first_bytes
-from ...core.uris import canonical_uri
+from ...core.reading.files import first_bytes
+from ...core.reading.timeouts import result_or_error
+from ...core.reading.uris import canonical_uri
 from ...store.sources import Source
 from .folders import images_among
 from .found import IMAGE_SUFFIXES, suffix
@@ -62,7 +62,7 @@ def resolve_source(
 def _is_table_file(root: Root) -> bool:
     (file,) = walk(root)
     assert isinstance(file, File)
-    start = attempt(lambda: first_bytes(root.uri, SIGNATURE_SIZE))
+    start = result_or_error(lambda: first_bytes(root.uri, SIGNATURE_SIZE))
     if isinstance(start, ReadError):
         raise SourceError(f"Cannot read {root.uri}: {start}.")
     if picture_format(start) or suffix(file.name) in IMAGE_SUFFIXES:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from functools import partial
 
-from ...core.deadlines import ahead, attempt, read_deadline
 from ...core.errors import ReadError, SourceError
-from ...core.files import read_bytes
-from ...core.remote import any_filesystem, is_web
+from ...core.reading.files import read_bytes
+from ...core.reading.remote import any_filesystem, is_web
+from ...core.reading.timeouts import prefetch_map, read_deadline, result_or_error
 from ...store.sources import Source
 from .found import below, suffix
 from .rows import File
@@ -92,7 +92,7 @@ def refuse_transactional_tables(shards: Sequence[File]) -> None:
             folders.add(folder)
     # A table's log is never inside one of its partitions.
     roots = sorted(folder for folder in folders if "=" not in posixpath.basename(folder))
-    for root, found in zip(roots, ahead(_table_format, roots, read_deadline()), strict=True):
+    for root, found in zip(roots, prefetch_map(_table_format, roots, read_deadline()), strict=True):
         # Errors are ignored, since the credentials may not allow listing a source's parents.
         if isinstance(found, str):
             raise SourceError(
@@ -121,7 +121,7 @@ def _current_arrow_files(arrow: list[File], states: Sequence[File]) -> list[File
 
 
 def _named_in(state: File) -> list[str]:
-    text = attempt(partial(read_bytes, state.uri))
+    text = result_or_error(partial(read_bytes, state.uri))
     if isinstance(text, ReadError):
         raise SourceError(f"Cannot read {state.uri}: {text}.")
     try:

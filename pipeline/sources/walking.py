@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...core.deadlines import attempt, read_deadline, within
 from ...core.errors import MissingFileError, MissingSourceError, ReadError, SourceError
-from ...core.files import local_stamp
-from ...core.remote import filesystem, is_web, remote_stamp
-from ...core.uris import local_path, local_uri
+from ...core.reading.files import local_stamp
+from ...core.reading.remote import filesystem, is_web, remote_stamp
+from ...core.reading.timeouts import call_with_timeout, read_deadline, result_or_error
+from ...core.reading.uris import local_path, local_uri
 from .found import below
 from .local_walk import LocalWalk
 from .remote_walk import walk_remote
@@ -36,9 +36,11 @@ def find_root(uri: str) -> Root:
     base, pattern = path or uri, ""
     while True:
         if path is None:
-            root = attempt(partial(within, read_deadline(), partial(_remote_root, base, pattern)))
+            root = result_or_error(
+                partial(call_with_timeout, read_deadline(), partial(_remote_root, base, pattern))
+            )
         else:
-            root = attempt(partial(_local_root, base, pattern))
+            root = result_or_error(partial(_local_root, base, pattern))
         if not isinstance(root, ReadError):
             if not pattern or (root.stamp is None and _MAGIC.search(pattern.partition("/")[0])):
                 return root

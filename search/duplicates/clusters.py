@@ -7,12 +7,12 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.chunks import chunks
-from ...core.uris import container_of
-from .comparison import Likeness
+from ...core.reading.uris import container_of
 from .holdings import File, Holdings, prefetch
 from .memory import Pair
 from .placement import Box, placement_of
-from .suspects import Suspects
+from .proposing.suspects import Suspects
+from .verifying.comparison import Likeness
 
 _CLUSTERS_FETCHED_TOGETHER = 256
 _PREFETCHED_BYTES = 1 << 28

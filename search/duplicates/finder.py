@@ -15,15 +15,15 @@ from ...store.filters import Where
 from ...store.index import Index
 from ..hits import Duplicate, Hits
 from ..matching.matcher import Matcher
-from .candidates import chosen_descriptors, find_suspects
 from .clusters import Files, Links, clusters, with_files
-from .comparison import Likeness
 from .grouping import Group, Grouper
 from .holdings import Holdings, keys_where
 from .members import hits_of
 from .memory import Memory
+from .proposing.candidates import chosen_descriptors, find_suspects
+from .proposing.suspects import Suspects
 from .related import with_related
-from .suspects import Suspects
+from .verifying.comparison import Likeness
 
 log = logging.getLogger("lookalike")
 

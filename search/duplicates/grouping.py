@@ -10,12 +10,12 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.errors import ImageError, ReadError
 from .clusters import Files, Links
-from .comparison import Likeness, compare
 from .holdings import File
 from .keepers import can_replace, merits
 from .memory import Pair
-from .pictures import Picture
 from .placement import WHOLE, symmetry_and_box
+from .verifying.comparison import Likeness, compare
+from .verifying.pictures import Picture
 
 _SMALL_CLUSTER = 24
 """The index cannot tell which of some variants, such as forms that differ by a digit, a copy is

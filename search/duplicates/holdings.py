@@ -7,10 +7,10 @@ from hashlib import sha1
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.deadlines import read_deadline
 from ...core.errors import ReadError
-from ...core.files import content_hash, local_stamp, read_bytes, read_many
-from ...core.uris import archive_member, container_of, embedded_row, local_path
+from ...core.reading.files import content_hash, local_stamp, read_bytes, read_many
+from ...core.reading.timeouts import read_deadline
+from ...core.reading.uris import archive_member, container_of, embedded_row, local_path
 from ...store.base import Filter
 from ...store.index import Index
 from ...store.records import Record

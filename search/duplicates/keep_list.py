@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ...core.uris import container_of, local_path
+from ...core.reading.uris import container_of, local_path
 from ...store.index import Index
 
 

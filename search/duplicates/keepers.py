@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .comparison import Likeness
-from .margins import Margin
 from .placement import is_mirrored, symmetry_and_box
+from .verifying.comparison import Likeness
+from .verifying.margins import Margin
 
 _LEAST_SHARE = 0.84
 """A copy may be trimmed to 85% of the area. The rest is for rounding to pixels."""

@@ -10,11 +10,11 @@ from ...core.arrays import Array, State
 from ...core.errors import LookalikeError
 from ...store.documents import erase_arrays, read_arrays, write_arrays
 from ...store.index import Index
-from .comparison import Likeness
-from .frames import Side
 from .holdings import Holdings
-from .margins import Margin
-from .suspects import Suspects
+from .proposing.suspects import Suspects
+from .verifying.comparison import Likeness
+from .verifying.frames import Side
+from .verifying.margins import Margin
 
 log = logging.getLogger("lookalike")
 

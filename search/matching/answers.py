@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...core.arrays import Array
 from ...core.decoding import decode, picture_size
 from ...core.entries import Entry, Region
-from ...core.files import read_bytes
+from ...core.reading.files import read_bytes
 from ...store.base import Filter
 from ...store.index import Index
 from ..hits import Corners, Match, Matches

@@ -9,7 +9,7 @@ from ...core.arrays import Floats
 from ...core.entries import Region
 from ...store.base import Filter
 from ..queries import Query
-from ..scoring import Scorer
+from ..ranking.scoring import Scorer
 
 
 class Prepared(NamedTuple):

@@ -14,7 +14,7 @@ from ..matching.matcher import CANDIDATES, Matcher
 from ..matching.pairs import agreeing_pairs
 from ..matching.views import View
 from ..queries import Query
-from ..scoring import Scorer
+from ..ranking.scoring import Scorer
 from .base import Prepared, Reranker, Shortlist
 
 _CHANCE_WEIGHT = 3.0

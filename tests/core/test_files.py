@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lookalike.core import files, shards
-from lookalike.core.deadlines import read_deadline
 from lookalike.core.errors import MissingFileError, UsageError
-from lookalike.core.files import read_bytes, read_many
-from lookalike.core.uris import EmbeddedRow, canonical_uri
+from lookalike.core.reading import files, table_files
+from lookalike.core.reading.files import read_bytes, read_many
+from lookalike.core.reading.timeouts import read_deadline
+from lookalike.core.reading.uris import EmbeddedRow, canonical_uri
 
 
 def outcomes(uris, deadline=30):
@@ -77,7 +77,7 @@ def test_each_failure_comes_in_its_place_with_its_cause(tmp_path):
 
 def test_a_read_that_hangs_on_a_network_mount_meets_the_deadline(tmp_path, monkeypatch):
     (tmp_path / "mounts").write_text(f"server:/export {tmp_path} nfs4 rw 0 0\n")
-    monkeypatch.setattr("lookalike.core.mounts._TABLE", tmp_path / "mounts")
+    monkeypatch.setattr("lookalike.core.reading.mounts._TABLE", tmp_path / "mounts")
     over = threading.Event()
     monkeypatch.setattr(
         files, "_read_local", lambda path: over.wait() if path.endswith("stuck") else b"fine"
@@ -111,9 +111,9 @@ def test_one_huge_row_group_is_read_once_and_in_bounded_memory(tmp_path, monkeyp
     values = [random.bytes(4000) for _ in range(16_384)]
     pq.write_table(pa.table({"image": values}), shard)
     assert pq.read_metadata(shard).num_row_groups == 1
-    steps, step = [], shards.ParquetCursor.step_towards
+    steps, step = [], table_files.ParquetCursor.step_towards
     monkeypatch.setattr(
-        shards.ParquetCursor, "step_towards", lambda *given: steps.append(step(*given))
+        table_files.ParquetCursor, "step_towards", lambda *given: steps.append(step(*given))
     )
     before = pa.total_allocated_bytes()
     for start in range(0, len(values), 512):

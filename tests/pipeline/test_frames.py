@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from lookalike.core.errors import SourceError, UsageError
-from lookalike.core.files import read_bytes
+from lookalike.core.reading.files import read_bytes
 from support.encoding import encoded
 from support.indexes import Place, counts
 from support.pictures import picture

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from lookalike.core.signed_urls import without_secrets
+from lookalike.core.reading.signed_urls import without_secrets
 from support.command import run
 from support.encoding import encoded
 from support.pictures import picture

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
-from lookalike.search.feedback import refine
+from lookalike.search.ranking.feedback import refine
 
 CENTRES = np.array([[0, 0], [10, 0], [0, 10], [5, 0]])
 GROUPS = np.repeat(np.arange(4), 20)

@@ -235,7 +235,7 @@ def test_tiles_are_outlined_in_their_image_and_can_be_grouped_by_it(embedded, tm
 
 def test_the_reranker_brings_the_original_from_beyond_its_shortlist(searcher, monkeypatch):
     monkeypatch.setattr("lookalike.search.rerankers.geometry.Geometry.depth", 2)
-    monkeypatch.setattr("lookalike.search.shortlists._LEAST_PER_EXAMPLE", 2)
+    monkeypatch.setattr("lookalike.search.ranking.shortlists._LEAST_PER_EXAMPLE", 2)
     query = placed(scene(3), CORNERS * 0.6 + (500, 380), page(7))
     assert "3.png" not in names(searcher.search(query, k=2))
     first, second = searcher.search(query, k=2, rerank="geometry")

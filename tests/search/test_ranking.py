@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from lookalike.core.distances import DISTANCES
-from lookalike.search import ranking
-from lookalike.search.candidates import Candidates
-from lookalike.search.ranking import rank
-from lookalike.search.scoring import Scorer
+from lookalike.search.ranking import nearest
+from lookalike.search.ranking.candidates import Candidates
+from lookalike.search.ranking.nearest import rank
+from lookalike.search.ranking.scoring import Scorer
 from support.indexes import Place
 
 
@@ -66,8 +66,8 @@ def test_candidates_in_a_useless_order_end_in_a_scan(index, monkeypatch):
     query = scorer.fetch([index.page(None, 1)[0][0].key]).vectors
     (true,) = rank(scorer, query, index.count(), exact=True)
     furthest_first = true.keys[::-1]
-    monkeypatch.setattr(ranking, "LONGEST_LIST", 500)
+    monkeypatch.setattr(nearest, "LONGEST_LIST", 500)
     monkeypatch.setattr(
-        ranking, "propose", lambda _s, _q, n, *_: Candidates(furthest_first[:n], n, False)
+        nearest, "propose", lambda _s, _q, n, *_: Candidates(furthest_first[:n], n, False)
     )
     assert rank(scorer, query, 10)[0].keys == true.keys[:10]

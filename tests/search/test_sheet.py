@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from lookalike.core.errors import LookalikeError
-from lookalike.search import Hit, Hits, sheet
-from lookalike.search.sheet import write_contact_sheet
+from lookalike.search import Hit, Hits
+from lookalike.search.display import sheet
+from lookalike.search.display.sheet import write_contact_sheet
 
 
 @pytest.fixture

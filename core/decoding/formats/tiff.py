@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 from ...arrays import Array, Bytes
 from ...errors import ImageError
 from ..metadata import ORIENTATION_TAG, utc_time, xmp_orientation
-from ..orientation import turned, upright_size
+from ..orientation import apply_orientation, upright_size
 from ..samples import alpha_to_uint8, to_uint8
 from .base import MAX_PIXELS, TRUNCATED, Decoder, require_within_limit
 from .quiet import quietly
@@ -77,7 +77,7 @@ class Tiff(Decoder):
 
     def load(self, scale: int) -> Image.Image:
         picture = self._load_with_libtiff() if self.needs_libtiff() else self._load_samples()
-        return turned(picture, self._orientation)
+        return apply_orientation(picture, self._orientation)
 
     def deep_samples(self) -> Array | None:
         return self._samples()[..., : self.colour_count()] if self.is_deep else None
@@ -155,7 +155,9 @@ class Tiff(Decoder):
         # libtiff mirrors the picture, but never turns it: it takes orientations 5 to 8 for 1 to 4.
         # Mirroring again gives the picture as it is stored.
         stated = self._tag(ORIENTATION_TAG)
-        return turned(picture, (stated - 1) % 4 + 1) if stated in range(1, 9) else picture
+        return (
+            apply_orientation(picture, (stated - 1) % 4 + 1) if stated in range(1, 9) else picture
+        )
 
     @quietly()
     def _samples(self) -> Array:

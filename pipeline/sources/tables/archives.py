@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ....core.archives import Archive, Listed
 from ....core.chunks import chunks
 from ....core.errors import SourceError
-from ....core.files import MAX_BYTES
-from ....core.signed_urls import without_secrets
-from ....core.uris import Member
+from ....core.reading.archives import Archive, ArchiveFile
+from ....core.reading.files import MAX_BYTES
+from ....core.reading.signed_urls import without_secrets
+from ....core.reading.uris import Member
 from ....store.sources import Source
 from ..found import IMAGE_SUFFIXES, is_system_folder, suffix
 from ..image_folders import METADATA_NAMES, ImageTree, MetadataFile
@@ -32,7 +32,7 @@ class ArchiveListing:
 
     def __init__(self, uri: str, source: Source) -> None:
         self._uri, self._source = uri, source
-        self.images: list[Listed] = []
+        self.images: list[ArchiveFile] = []
         self._metadata: list[MetadataFile] = []
         self._samples: dict[str, dict[str, Any]] = defaultdict(dict)
         """The annotations of a WebDataset, by the key that a sample's files share."""
@@ -70,7 +70,7 @@ class ArchiveListing:
             yield Page(part, chunk)
         yield first
 
-    def _annotate(self, archive: Archive, file: Listed) -> None:
+    def _annotate(self, archive: Archive, file: ArchiveFile) -> None:
         key, field = _key_and_field(file.name)
         extension = field.rpartition(".")[2].lower()
         if extension not in _ANNOTATION_FIELDS or file.size > _LARGEST_ANNOTATION:
@@ -88,7 +88,7 @@ class ArchiveListing:
         else:
             self._samples[key][field] = {}
 
-    def _chosen_images(self) -> list[Listed]:
+    def _chosen_images(self) -> list[ArchiveFile]:
         if not (wanted := self._source.uri_column):
             return self.images
         fields = [_key_and_field(file.name)[1] for file in self.images]
@@ -97,12 +97,12 @@ class ArchiveListing:
             raise SourceError(f"it has no images of the field {wanted!r}, only of {found}")
         return [file for file, field in zip(self.images, fields, strict=True) if field == wanted]
 
-    def _row(self, file: Listed) -> Row:
+    def _row(self, file: ArchiveFile) -> Row:
         # A tar has no checksums, and its times are often all set alike, so its bytes are hashed.
         stamp = "" if file.checksum is None else f"{file.size}-{file.checksum:08x}"
         return Row(Member(self._uri, file.name, file.offset).uri, stamp, file.size)
 
-    def _describe_by_folders(self, page: Page, images: list[Listed], rows: list[Row]) -> None:
+    def _describe_by_folders(self, page: Page, images: list[ArchiveFile], rows: list[Row]) -> None:
         folders: dict[str, tuple[list[str], list[Row]]] = defaultdict(lambda: ([], []))
         for file, row in zip(images, rows, strict=True):
             folder, _, name = _path(file).rpartition("/")
@@ -113,7 +113,9 @@ class ArchiveListing:
             for folder in sorted(folders):
                 tree.describe(page, folder, *folders[folder])
 
-    def _describe_by_samples(self, page: Page, images: list[Listed], rows: list[Row]) -> list[Row]:
+    def _describe_by_samples(
+        self, page: Page, images: list[ArchiveFile], rows: list[Row]
+    ) -> list[Row]:
         """Add each sample's annotations to its images. Return the rows that have no fault."""
         table: Table = JsonRows(partial(iter, list(self._sample_rows(images))))
         source = self._source
@@ -140,7 +142,7 @@ class ArchiveListing:
                 kept.append(row)
         return kept
 
-    def _sample_rows(self, images: Sequence[Listed]) -> Iterator[JsonRow]:
+    def _sample_rows(self, images: Sequence[ArchiveFile]) -> Iterator[JsonRow]:
         for number, file in enumerate(images):
             key = _key_and_field(file.name)[0]
             values = {"key": key, **self._samples.get(key, {}), _IMAGE_COLUMN: ""}
@@ -157,7 +159,7 @@ def _roles(folders: list[str]) -> FolderRoles:
     return FolderRoles(None, shared if len(paths) > 1 else max(0, shared - 1))
 
 
-def _path(file: Listed) -> str:
+def _path(file: ArchiveFile) -> str:
     """A member's name as a relative path. Some programs for Windows write backslashes."""
     return file.name.replace("\\", "/").removeprefix("./").lstrip("/")
 

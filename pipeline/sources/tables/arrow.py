@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from ....core.arrays import Floats
-from ....core.shards import arrow_batches, open_shard
+from ....core.reading.table_files import arrow_batches, open_shard
 from ..rows import PAGE_SIZE
 from .columns import ColumnKind, Rows, as_text, as_vector, date_text, element_kind, list_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 from ....core.entries import FieldKind, Value
-from ....core.signed_urls import without_secrets
+from ....core.reading.signed_urls import without_secrets
 from ....store.filters import filter_key
 from .columns import ColumnKind, Layout, Table, element_kind
 from .text_values import parse

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
-from ....core.deadlines import ahead, read_deadline
 from ....core.errors import MissingFileError, ReadError, UsageError
-from ....core.files import file_stamp, local_stamp, stamped_size
-from ....core.remote import is_web, remote_stamp
-from ....core.uris import canonical_uri, container_of, local_path, local_uri
+from ....core.reading.files import file_stamp, local_stamp, stamped_size
+from ....core.reading.remote import is_web, remote_stamp
+from ....core.reading.timeouts import prefetch_map, read_deadline
+from ....core.reading.uris import canonical_uri, container_of, local_path, local_uri
 from ..found import UNKNOWN_STAMP
 from ..remote_walk import remote_listings
 from ..rows import Failure, Row
@@ -136,7 +136,7 @@ class Locator:
             self._remote_folders[folder] = {file["name"]: remote_stamp(file) for file in files}
         stamps = [self._remote_folders.get(folder, {}).get(name) for folder, name in places]
         unknown = [url for url, stamp in zip(urls, stamps, strict=True) if stamp is None]
-        asked = ahead(file_stamp, unknown, read_deadline())
+        asked = prefetch_map(file_stamp, unknown, read_deadline())
         return [
             _located(url, stamp or next(asked)) for url, stamp in zip(urls, stamps, strict=True)
         ]

@@ -9,12 +9,12 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import unquote
 
-from ....core.deadlines import ahead, attempt, read_error
 from ....core.errors import ReadError, SourceError
-from ....core.files import file_stamp
-from ....core.remote import is_web
-from ....core.signed_urls import without_secrets
-from ....core.uris import EmbeddedRow, local_path
+from ....core.reading.files import file_stamp
+from ....core.reading.remote import is_web
+from ....core.reading.signed_urls import without_secrets
+from ....core.reading.timeouts import prefetch_map, read_error, result_or_error
+from ....core.reading.uris import EmbeddedRow, local_path
 from ....store.sources import Source
 from ..found import UNKNOWN_STAMP
 from ..rows import LISTING_RULES, Failure, File, Page, Part, Row
@@ -217,8 +217,8 @@ class TableLister:
 def _opened(shards: Sequence[File], source: Source) -> Iterator[Table | ArchiveListing | ReadError]:
     """Open shards in order, and remote ones ahead. Each of their reads has its own deadline."""
     if local_path(source.uri) is None:
-        return ahead(partial(_open, source), shards, math.inf)
-    return (attempt(partial(_open, source, shard)) for shard in shards)
+        return prefetch_map(partial(_open, source), shards, math.inf)
+    return (result_or_error(partial(_open, source, shard)) for shard in shards)
 
 
 def _open(source: Source, shard: File) -> Table | ArchiveListing:

@@ -3,7 +3,7 @@
 import io
 from contextlib import ExitStack
 
-from ....core.remote import open_file
+from ....core.reading.remote import open_file
 from ..found import suffix
 from ..shard_files import ARROW_SUFFIXES, JSON_LINES_SUFFIXES, LIST_SUFFIXES
 from .columns import Table

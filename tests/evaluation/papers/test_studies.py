@@ -12,7 +12,7 @@ from lookalike.evaluation import reproduce
 from lookalike.evaluation.papers import Reproduction, lbp_variants, surf_svm
 from lookalike.evaluation.papers.data_sets import ORL, DataSet
 from lookalike.evaluation.papers.table import PAPERS
-from lookalike.search import thumbnails
+from lookalike.search.display import thumbnails
 from support.command import run
 from support.pictures import labelled_folder, save_picture
 from support.shapes import blobby_object, cloudy_scene

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 import webdataset
 
-from lookalike.core import files
-from lookalike.core.archives import Archive
 from lookalike.core.decoding import thumbnail
 from lookalike.core.errors import ReadError, SourceError
-from lookalike.core.files import read_bytes, read_many
+from lookalike.core.reading import files
+from lookalike.core.reading.archives import Archive
+from lookalike.core.reading.files import read_bytes, read_many
 from lookalike.pipeline.planning import guards
 from lookalike.pipeline.summary import IncompleteRunError
 from support.archives import PACKERS, tarred, zipped

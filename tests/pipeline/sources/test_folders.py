@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lookalike.core.errors import SourceError
-from lookalike.core.files import read_bytes
+from lookalike.core.reading.files import read_bytes
 from support.command import run
 from support.encoding import encoded
 from support.listings import listed, rows

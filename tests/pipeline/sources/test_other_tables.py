@@ -10,7 +10,7 @@ import pytest
 from pyarrow import feather
 
 from lookalike.core.errors import SourceError
-from lookalike.core.files import read_bytes, read_many
+from lookalike.core.reading.files import read_bytes, read_many
 from lookalike.pipeline import export_index, index_images
 from lookalike.search import Searcher
 from support.encoding import encoded

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core.errors import SourceError
-from lookalike.core.files import read_bytes
+from lookalike.core.reading.files import read_bytes
 from support.command import run
 from support.encoding import encoded
 from support.listings import listed, rows

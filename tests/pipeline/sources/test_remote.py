@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lookalike.core.errors import SourceError
-from lookalike.core.files import read_bytes, read_many
+from lookalike.core.reading.files import read_bytes, read_many
 from support.command import run
 from support.encoding import encoded
 from support.listings import listed, rows

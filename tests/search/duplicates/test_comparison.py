@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from lookalike.search.duplicates.comparison import compare
-from lookalike.search.duplicates.compression import evident_step, jpeg_table
 from lookalike.search.duplicates.keepers import MERITS, can_replace, merits
-from lookalike.search.duplicates.pictures import Picture
 from lookalike.search.duplicates.placement import SYMMETRIES, WHOLE, Box, oriented, placement_of
+from lookalike.search.duplicates.verifying.comparison import compare
+from lookalike.search.duplicates.verifying.compression import evident_step, jpeg_table
+from lookalike.search.duplicates.verifying.pictures import Picture
 from support.copies import photograph
 from support.encoding import encoded, tiff
 

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from lookalike.core.errors import StoreError, UsageError
 from lookalike.pipeline import index_images
 from lookalike.search import Searcher
-from lookalike.search.duplicates import candidates, grouping, holdings, memory
+from lookalike.search.duplicates import grouping, holdings, memory
+from lookalike.search.duplicates.proposing import candidates
 from lookalike.store.records import Record
 from support.command import run
 from support.copies import indexed, names, photograph

@@ -1,0 +1,1 @@
+"""Where an image is, and getting its bytes: files, URLs, archives and rows of tables."""

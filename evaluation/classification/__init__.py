@@ -1,0 +1,1 @@
+"""Labelling pictures, and measuring how well. Start at `classifying.py`."""

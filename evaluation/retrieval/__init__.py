@@ -1,0 +1,1 @@
+"""Precision, recall and mAP of searches. Start at `evaluating.py`."""

@@ -1,0 +1,1 @@
+"""Hits as pictures: contact sheets, notebook output and the parts of reports."""

@@ -1,0 +1,1 @@
+"""Comparing two files on their pixels. Start at `comparison.py`."""

@@ -1,0 +1,1 @@
+"""From a query's vectors to its nearest images. Start at `nearest.py`."""
