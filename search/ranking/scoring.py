@@ -1,5 +1,6 @@
 """The distance that one search ranks by: one descriptor's, or several fused."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from ...core.distances import Metric
 from ...core.errors import UsageError
 from ...core.threads import in_parallel
 from ...descriptors.specs import understands_text
+from ...descriptors.table import MEANING
 from ...descriptors.weights import usual_weights
 from ...store.base import Fields, Filter
 from ...store.collection import Collection
@@ -35,11 +37,13 @@ class Part:
     factor: float
     """The multiplier of its distances: `share / spread`, or 1 if it is the only part."""
     statistics: Callable[[], Statistics]
+    ceiling: float = math.inf
+    """The most that this term can be."""
 
     def estimate(self, scores: Array) -> Array:
         """Estimate this term from Qdrant's distances, as `factor · scale · scores ^ power`."""
         statistics = self.statistics()
-        return self.factor * statistics.scale * scores**statistics.power
+        return np.minimum(self.factor * statistics.scale * scores**statistics.power, self.ceiling)
 
 
 class Scorer:
@@ -49,6 +53,10 @@ class Scorer:
 
     `spreadᵢ` is the standard deviation of descriptor i's distances within a fixed sample of the
     index, so that none counts for more because of its units. A single descriptor is not rescaled.
+
+    Beside `meaning`, and unless weights are given, a classical descriptor's dᵢ / spreadᵢ is capped
+    at 1. Close in colour and texture is a sign of the same object, but degrees of far are only
+    noise to a network's ranking.
     """
 
     def __init__(
@@ -64,6 +72,7 @@ class Scorer:
         shares = _shares(index, descriptors, weights)
         if for_text:
             shares = _understanding_text(index, shares)
+        capped = weights is None and any(spec.partition(":")[0] == MEANING for spec in shares)
         self.parts: list[Part] = []
         for spec, share in shares.items():
             collection = index.collection(spec)
@@ -72,7 +81,8 @@ class Scorer:
             measure = partial(measure_statistics, collection, metric)
             statistics = partial(index.remember, ("statistics", spec, name), measure)
             factor = share / statistics().spread if len(shares) > 1 else 1.0
-            self.parts.append(Part(collection, name, metric, share, factor, statistics))
+            ceiling = share if capped and not collection.descriptor.neural else math.inf
+            self.parts.append(Part(collection, name, metric, share, factor, statistics, ceiling))
 
     @property
     def descriptor(self) -> str:
@@ -106,6 +116,8 @@ class Scorer:
             distances = part.metric.pairwise(some, others)
             if part.factor != 1:
                 distances *= np.float32(part.factor)
+            if part.ceiling < math.inf:
+                np.minimum(distances, np.float32(part.ceiling), out=distances)
             total = distances if total is None else np.add(total, distances, out=total)
         assert total is not None
         return total

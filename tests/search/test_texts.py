@@ -8,6 +8,7 @@ from lookalike.core.errors import UsageError
 from lookalike.evaluation import classify, evaluate
 from lookalike.search import Text
 from support.command import run
+from support.networks import tiny_meaning
 from support.pictures import tinted_folder
 
 RED, GREEN, BLUE = range(3)
@@ -166,3 +167,22 @@ def test_the_labels_names_are_scored_as_queries(plugin, embedded, tinted, option
     if not options:
         page = scores.write_report(tmp_path / "report").read_text(encoding="utf-8")
         assert "<q>deep blue</q>" in page
+
+
+def test_beside_meaning_a_classical_distance_counts_only_while_it_is_small(embedded, photos):
+    meaning = f"meaning:model={tiny_meaning(photos.with_name('model'))}"
+    embedded.index(photos, ["hsv", meaning])
+    with embedded.searcher() as searcher:
+        ids = sorted(embedded.entries())
+
+        def distances(**options):
+            answers = searcher.search_many(ids, k=len(ids), **options)
+            return np.array([[h.distance for h in sorted(a, key=lambda h: h.id)] for a in answers])
+
+        colour, network = (distances(descriptors=[spec]) for spec in ("hsv", meaning))
+        pairs = np.triu_indices(len(ids), 1)
+        colour, network = colour / colour[pairs].std(), network / network[pairs].std()
+        assert colour[pairs].min() < 1 < colour[pairs].max()
+        assert distances() == pytest.approx(0.1 * colour.clip(max=1) + 0.9 * network, abs=1e-3)
+        assert distances(weights=[1, 9]) == pytest.approx(0.1 * colour + 0.9 * network, abs=1e-3)
+        assert len(searcher.search(Text("a red bus"), like=ids[0])) == 10
