@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["core", "descriptors", "store", "pipeline", "search", "evaluation", "app"]
+PACKAGES = ["core", "descriptors", "store", "pipeline", "search", "audit", "evaluation", "app"]
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # Elsewhere there is no fork, or the system's libraries do not survive one.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-_PRELOADED = ["cv2", ".local_nodes", "...core.shards"]
+_PRELOADED = ["cv2", ".local_nodes", "...core.reading.table_files"]
 _WATCH_SECONDS = 0.2
 _NO_SCHEDULER = 69
 """The exit status of a worker with no scheduler. It is not restarted, as that would fail too."""

@@ -58,7 +58,9 @@ def test_format_2_is_as_documented(embedded, photos):
         "frames": 1,
         "taken": None,
     }
-    assert json.loads(record["json"]) == [[listing], content, picture, content, ANY]
+    *facts, details, measures = json.loads(record["json"])
+    assert facts == [[listing], content, picture, content]
+    assert len(measures) == 9
     long = (blake2b(text, digest_size=8).digest() for text in (b"1", b"1\0sky"))
     short = map(crc32, (content.encode(), b"1\0./sky/0.png", b"0.png"))
     assert set(record["tags"]) == {*(int.from_bytes(each) >> 1 for each in long), *short}
@@ -66,8 +68,9 @@ def test_format_2_is_as_documented(embedded, photos):
         "source": "1",
         "label": "sky",
         "metadata": {"folder": "sky"},
+        "picture": {"width": 64, "height": 48, "bytes": size, "format": "PNG"},
         "stamp": content,
-        "details": json.loads(record["json"])[-1],
+        "details": details,
         "checksums": f"{crc32(root.vectors[0]):08x} {crc32(log.vectors[0]):08x}",
     }
     vector = describe(path, "lbp")
