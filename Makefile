@@ -23,16 +23,18 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/basedpyright --pythonpath $(BIN)/python
 
 # make bench, or make bench DATA=folder ONLY="indexing searching.batch"
-bench: .venv/has-test
+bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ONLY)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/has-lookalike: pyproject.toml | $(BIN)/pip
+	@echo "Installing Lookalike and its libraries in .venv. This takes a minute or two, once." >&2
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing the extra $* in .venv. This takes a few minutes, once." >&2
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@ .venv/has-lookalike

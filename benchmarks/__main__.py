@@ -11,9 +11,9 @@ from pathlib import Path
 
 from .inputs import Inputs
 
-USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "features"]
+USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "beside_faiss", "features"]
 ON_REQUEST = [
-    *("scale", "embedded", "cluster", "beside_faiss", "neural", "words"),
+    *("scale", "embedded", "cluster", "neural", "words"),
     *("matching", "matching_speed", "duplicates", "audit", "papers"),
 ]
 

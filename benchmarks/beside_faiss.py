@@ -1,6 +1,6 @@
 """Recall against time, beside faiss, and the floor that decoding and the engine set.
 
-It needs `pip install faiss-cpu`. `k_factor`'s default was chosen on crops of Wang's photographs,
+`k_factor`'s default was chosen on crops of Wang's photographs,
 so these collections are cut from the other sets, where `--data` has them.
 """
 
@@ -51,7 +51,7 @@ def _engine_alone(store, searcher, distance, queries):
     return shards, lambda: list(map(search, queries))
 
 
-def _curves(inputs, count, distance):
+def curves(inputs, count, distance):
     from .peers.search import FaissSearch
 
     others = Inputs(inputs.data, inputs.work, photographs=("holidays", "ukbench"))
@@ -109,17 +109,12 @@ def _plot(path, title, recalls, seconds):
 
 def chi2(inputs):
     """`lbp`, from a query's bytes to its ten hits. The plot is written to the work folder."""
-    return _curves(inputs, 100_000, "chi2")
+    return curves(inputs, 100_000, "chi2")
 
 
 def d1(inputs):
     """The same under d1, where faiss searches the same logarithms by Manhattan distance."""
-    return _curves(inputs, 100_000, "d1")
+    return curves(inputs, 100_000, "d1")
 
 
-def million(inputs):
-    """As `chi2`, with ten times the images."""
-    return _curves(inputs, 1_000_000, "chi2")
-
-
-PARTS = [chi2, d1, million]
+PARTS = [chi2, d1]

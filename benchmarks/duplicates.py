@@ -196,8 +196,11 @@ def _with_copies(inputs, count):
     return [*folders, inputs.once(f"duplicates-planted-{count}", write)]
 
 
-def _store(inputs, count):
-    return inputs.index(f"duplicates-{count}-store", *_with_copies(inputs, count))
+def store_with_copies(inputs, count):
+    """A large index has only the descriptors that duplicates and matches are found by."""
+    chosen = "thumbnail,keypoints" if count >= 100_000 else "default"
+    folders = _with_copies(inputs, count)
+    return inputs.index(f"duplicates-{count}-store", *folders, "--descriptors", chosen)
 
 
 def _row(name, run, pairs, copies):
@@ -206,8 +209,8 @@ def _row(name, run, pairs, copies):
 
 
 def _beside_pdq(inputs, count):
-    folders, store = _with_copies(inputs, count), _store(inputs, count)
-    _afresh(_store(inputs, 3000))  # Compiles the kernels, if that is still to do.
+    folders, store = _with_copies(inputs, count), store_with_copies(inputs, count)
+    _afresh(store_with_copies(inputs, 3000))  # Compiles the kernels, if that is still to do.
     theirs, ours = _pdq(*folders), _afresh(store)
     yield f"{count:,} images", "Time", "Peak memory", "Recall", "Times as fast as PDQ"
 
@@ -228,7 +231,7 @@ def _beside_pdq(inputs, count):
 
 
 def three_thousand(inputs):
-    """Whole commands, on photographs and 192 copies. It needs `pip install pdqhash faiss-cpu`."""
+    """Whole commands, on photographs and 192 copies."""
     return _beside_pdq(inputs, 3000)
 
 
@@ -242,7 +245,7 @@ def million(inputs):
     yield "Images", "Time", "Peak memory", "Recall", "Growth"
     first = None
     for count in (100_000, 1_000_000):
-        run, pairs = _afresh(_store(inputs, count))
+        run, pairs = _afresh(store_with_copies(inputs, count))
         first = first or run.seconds
         copies = _with_copies(inputs, count)[-1]
         yield *_row(f"{count:,}", run, pairs, copies), times(run.seconds / first)

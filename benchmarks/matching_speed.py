@@ -69,12 +69,16 @@ def _ours(inputs, count, queries):
     with open_store(store) as opened:
         (name,) = [name for name in opened.collections() if name.endswith("keypoints")]
     on_disk = sum(path.stat().st_blocks * 512 for path in files(store / "collections" / name))
+    return run.seconds, on_disk / count, *_asked_of(store, queries)
+
+
+def _asked_of(store, queries):
     with Searcher(store) as searcher:
 
         def best(query):
             return next((Path(hit.uri) for hit in searcher.match(query)), None)
 
-        return run.seconds, on_disk / count, *_asked(best, queries)
+        return _asked(best, queries)
 
 
 def _beside_asmk(inputs, count):
@@ -93,7 +97,7 @@ def _beside_asmk(inputs, count):
 
 
 def ten_thousand(inputs):
-    """Edited copies as queries. It needs `pip install asmk faiss-cpu`.
+    """Edited copies as queries.
 
     Lookalike's indexing is the whole command. ASMK's leaves out learning its codebook.
     """
@@ -106,12 +110,15 @@ def hundred_thousand(inputs):
 
 
 def million(inputs):
-    """Lookalike alone. It needs about 35 GB of disk."""
-    yield "Images", "Indexing", "Bytes on disk per image", "Median query", "Original first"
-    queries = list(edited_copies(inputs, _PER_EDIT))
+    """Lookalike alone, in the indexes of `duplicates.million`. It needs about 35 GB of disk."""
+    from .duplicates import store_with_copies
+
+    yield "Images", "Median query", "Original first", "Growth"
+    queries, first = list(edited_copies(inputs, _PER_EDIT)), None
     for count in (100_000, 1_000_000):
-        indexing, on_disk, query, accuracy = _ours(inputs, count, queries)
-        yield f"{count:,}", spelt(indexing), f"{on_disk:,.0f}", spelt(query), f"{accuracy:.3f}"
+        query, accuracy = _asked_of(store_with_copies(inputs, count), queries)
+        first = first or query
+        yield f"{count:,}", spelt(query), f"{accuracy:.3f}", times(query / first)
 
 
 PARTS = [ten_thousand, hundred_thousand, million]

@@ -6,6 +6,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .beside_faiss import curves
 from .indexing import index
 from .searching import SETTINGS, against_a_scan
 from .timing import lookalike, script, spelt, times
@@ -60,6 +61,11 @@ def queries(inputs):
     return against_a_scan(inputs, inputs.work / "1m-scale", SETTINGS)
 
 
+def beside_faiss(inputs):
+    """As `beside_faiss.chi2`, with ten times the images."""
+    return curves(inputs, 1_000_000, "chi2")
+
+
 def reindexing(inputs):
     """Other pictures for 1% of the million: a tenth of the rows, in a tenth of the shards."""
     yield "First run", "Second run", "Share", "Updated"
@@ -78,9 +84,9 @@ def reindexing(inputs):
 def whole_index(inputs):
     """Memory is the peak, with Qdrant's own and its mapped files."""
     yield "Command", "100,000", "Memory", "1,000,000", "Memory"
-    for words in ("info", "evaluate --queries 1000", "duplicates"):
+    for words in ("info", "evaluate --queries 1000"):
         runs = [lookalike(*words.split(), "--store", inputs.work / f"{n}-scale") for n in SIZES]
         yield f"`{words}`", *(c for r in runs for c in (spelt(r.seconds), f"{r.megabytes:,.0f} MB"))
 
 
-PARTS = [indexing, own_memory, queries, reindexing, whole_index]
+PARTS = [indexing, own_memory, queries, beside_faiss, reindexing, whole_index]

@@ -30,6 +30,13 @@ class Searcher:
     """Searches one index, always as it is now. It is thread-safe, and never blocks indexing.
 
     `store` is a folder or a Qdrant URL, by default `LOOKALIKE_STORE` or else `.lookalike`.
+    `name` chooses among the indexes of a store.
+
+    Example:
+        ```
+        with Searcher("my-store") as searcher:
+            nearest = searcher.search("query.jpg")[0]
+        ```
     """
 
     def __init__(self, store: StoreAddress = None, name: str = DEFAULT_NAME) -> None:
@@ -82,6 +89,9 @@ class Searcher:
             by_image: In a tiled index, return only the best tile of each image.
             offset: Leave out this many of the nearest, for a later page.
             max_distance: Leave out the hits that are further away.
+
+        Example:
+            `searcher.search("query.jpg", k=5, where="label=bus", rerank="diffusion")`
         """
         if isinstance(image, list | tuple) or is_folder(image):
             raise UsageError(
@@ -125,7 +135,14 @@ class Searcher:
         offset: int = 0,
         max_distance: float | None = None,
     ) -> list[Hits]:
-        """Answer many queries as `search` does, in order, on all cores. One may be a folder."""
+        """Answer many queries as `search` does, in order, on all cores.
+
+        Args:
+            images: Anything that `search` takes, or folders, which stand for their pictures.
+
+        Example:
+            `first, second = searcher.search_many(["query.jpg", Text("a red bus")], k=5)`
+        """
         require_range("k", k, 1)
         require_range("k_factor", k_factor, 1, 100)
         require_range("offset", offset, 0)
@@ -166,6 +183,9 @@ class Searcher:
 
         Every hit is verified by geometry, and has the shared part's outline in both pictures. If
         there is none, the result's `reason` says why. The options are as in `search`.
+
+        Example:
+            `[(hit.uri, hit.in_query) for hit in searcher.match("screenshot.png")]`
         """
         if isinstance(image, list | tuple) or is_folder(image):
             raise UsageError("Give several queries to match_many.")
@@ -180,7 +200,14 @@ class Searcher:
         region: Region | None = None,
         by_image: bool = False,
     ) -> list[Matches]:
-        """Answer many queries as `match` does, in order, on all cores. One may be a folder."""
+        """Answer many queries as `match` does, in order, on all cores.
+
+        Args:
+            images: Anything that `match` takes, or folders, which stand for their pictures.
+
+        Example:
+            `[found.query for found in searcher.match_many(["uploads/"]) if not found]`
+        """
         from .matching import answers
         from .matching.matcher import Matcher
 
@@ -224,7 +251,15 @@ class Searcher:
             return find_duplicates(self.snapshot(), request, bar)
 
     def describe(self, image: ImageLike | Text, descriptor: str) -> Floats:
-        """Return a picture's or text's vector under the index's settings and fitted state."""
+        """Return a picture's or text's vector under the index's settings and fitted state.
+
+        Args:
+            image: A picture, or words for a descriptor that understands them.
+            descriptor: One of the index's.
+
+        Example:
+            `histogram = searcher.describe("query.jpg", "hsv")`
+        """
         scorer = Scorer(self.snapshot(), [descriptor])
         if len(scorer.parts) > 1:
             raise UsageError(f"{descriptor} names several descriptors. Choose one.")

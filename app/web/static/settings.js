@@ -78,7 +78,9 @@ export function settingsForm(index, query, prefix, onChange) {
     "select",
     {},
     new Option("None", ""),
-    Object.entries(index.rerankers).map(([name, title]) => h("option", { title }, name)),
+    Object.entries(index.rerankers)
+      .filter(([name]) => !query.text || name !== "geometry")
+      .map(([name, title]) => h("option", { title }, name)),
   );
   const summary = h("span.quiet");
 
