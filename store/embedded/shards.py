@@ -318,7 +318,9 @@ class Shards:
         if not writable and (view := self._views.get(name)):
             return view
         folder = self.path(name)
-        with self.turns.extending():
+        # A large shard that is being written can take a minute to open. The writer then keeps its
+        # turn for as long again, so that readers cannot slow a run down by more than half.
+        with self.turns.extending(2 if writable else 1):
             state = self._check(name)
             if writable:
                 self._views.pop(name, None)

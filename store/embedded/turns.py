@@ -59,11 +59,11 @@ class Turns:
                     self._keep_or_release()
 
     @contextmanager
-    def extending(self) -> Iterator[None]:
-        """Extend the turn by the time that a block takes, so that opening files is not counted."""
+    def extending(self, factor: int = 1) -> Iterator[None]:
+        """Extend the turn by a multiple of the time that a block takes, such as opening files."""
         started = time.monotonic()
         yield
-        self._ends += time.monotonic() - started
+        self._ends += factor * (time.monotonic() - started)
 
     def release(self) -> None:
         """Give up the turn, if this process has it."""

@@ -110,6 +110,26 @@ def test_closing_a_reader_that_is_out_of_date_changes_no_file(store):
     assert files() == before
 
 
+def test_a_writer_works_for_as_long_as_it_took_to_open(store, monkeypatch):
+    class SlowToOpen:
+        @staticmethod
+        def load(folder, load=shards.EdgeShard.load):
+            time.sleep(0.6)
+            return load(folder)
+
+    def reader():
+        yield
+        yield store.count("points")
+
+    with child(reader) as other, store.lease("images"):
+        other.step()
+        monkeypatch.setattr(shards, "EdgeShard", SlowToOpen)
+        began = time.monotonic()
+        fill(store, VECTORS)
+        assert other.step() == 40
+        assert time.monotonic() - began > 1.2
+
+
 def test_a_writer_gives_way_to_a_reader_without_being_called(store):
     def writer():
         with store.lease("images"):
