@@ -34,7 +34,7 @@ class Graph:
     ef_construct: int = 100
     margin: int = 35
     """A search's ef is the number of points that it returns, plus `k_factor` times this margin."""
-    growth: float = 0
+    growth: float = 0.05
     """In a graph of n points, the margin is also at least `growth`·√n."""
     quantize: bool = False
     """Whether it is built and searched on 8-bit copies, which is over twice as fast."""
@@ -71,5 +71,5 @@ def logarithmic(knee: float, quantize: bool = False) -> Space:
         lambda vectors: half * np.log1p(vectors / unit),
         lambda mapped: unit * np.expm1(mapped / half),
         # With the usual M, a large graph of it has points that no search can reach.
-        Graph(m=48, ef_construct=200, growth=0.2, quantize=quantize),
+        Graph(m=48, ef_construct=200, growth=0.25, quantize=quantize),
     )
