@@ -84,7 +84,7 @@ def reindexing(inputs):
 def whole_index(inputs):
     """Memory is the peak, with Qdrant's own and its mapped files."""
     yield "Command", "100,000", "Memory", "1,000,000", "Memory"
-    for words in ("info", "evaluate --queries 1000"):
+    for words in ("info", "evaluate --queries 1000 --depth 100"):
         runs = [lookalike(*words.split(), "--store", inputs.work / f"{n}-scale") for n in SIZES]
         yield f"`{words}`", *(c for r in runs for c in (spelt(r.seconds), f"{r.megabytes:,.0f} MB"))
 
