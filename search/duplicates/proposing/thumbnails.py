@@ -7,6 +7,7 @@ from ....core.chunks import chunks
 from ....core.compiled import inlined, kernel, summing_kernel
 from ....core.threads import in_parallel
 from ....descriptors.shape.thumbnail import SIDE
+from ..normal_equations import solve_in_place
 from ..placement import FLIPPED_X, FLIPPED_Y, SYMMETRIES, TRANSPOSED, oriented
 from .neighbours import nearest_pairs
 from .suspects import Suspects
@@ -195,15 +196,7 @@ def _move_edges(terms: Array, edges: Array) -> float:
             for pixel in range(SIDE * SIDE):
                 total += terms[i, pixel] * terms[j, pixel]
             equations[i, j] = equations[j, i] = total
-    # Gauss-Jordan. The added 1e-4 holds still an edge that nothing in the picture pins down.
-    for i in range(6):
-        pivot = equations[i, i] + 1e-4
-        for j in range(7):
-            equations[i, j] /= pivot
-        for row in range(6):
-            factor = equations[row, i] * (row != i)
-            for j in range(7):
-                equations[row, j] -= factor * equations[i, j]
+    solve_in_place(equations, (1e-4, 1e-4, 1e-4, 1e-4, 1e-4, 1e-4))
     furthest = 0.0
     for i in range(4):
         sign = 1 if i % 2 else -1

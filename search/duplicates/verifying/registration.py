@@ -5,6 +5,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.compiled import summing_kernel
+from ..normal_equations import solve_in_place
 from ..placement import Box
 
 _COARSEST = 40
@@ -113,15 +114,7 @@ def _align(fixed: Array, moving: Array, edges: Array, stride: int) -> float:
         own, other = sums[4, 4] - sums[4, 5] ** 2 + 1, sums[6, 6] - sums[5, 6] ** 2 + 1
         correlation = (sums[4, 6] - sums[4, 5] * sums[5, 6] + 1) / np.sqrt(own * other)
         gain = np.sqrt(other / own)
-        # Gauss-Jordan. The added 0.01 holds still an edge that nothing in the picture pins down.
-        for i in range(6):
-            pivot = sums[i, i] + (0.01 if i < 4 else 1e-9)
-            for j in range(7):
-                sums[i, j] /= pivot
-            for k in range(6):
-                factor = sums[k, i] * (k != i)
-                for j in range(7):
-                    sums[k, j] -= factor * sums[i, j]
+        solve_in_place(sums, (0.01, 0.01, 0.01, 0.01, 1e-9, 1e-9))
         furthest = 0.0
         for i in range(4):
             edges[i] += sums[i, 6] / gain / (height if i % 2 else width)
