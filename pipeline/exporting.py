@@ -37,11 +37,22 @@ _VERSION_FIELDS = ["stamp", "details", "checksums"]
 def export_index(
     out: str | os.PathLike[str], store: StoreAddress = None, *, name: str = DEFAULT_NAME
 ) -> tuple[str, int]:
-    """Write an index to `out`, a `.parquet` file or a folder. Return the file and its row count.
+    """Write an index as one Parquet file, which `index_images` reads back into any store.
 
     The columns are `id`, `uri`, `label`, a struct `metadata`, one list of floats per descriptor,
     the point's `key` and `payload`, and the image's `record`. The catalog is in the file's own
     metadata. An earlier export is replaced only once every vector has passed its checksum.
+
+    Args:
+        out: A `.parquet` file, or a folder; local, or an fsspec URL.
+        store: A folder or a Qdrant URL. By default `LOOKALIKE_STORE`, or else `.lookalike`.
+        name: The index's name in the store.
+
+    Returns:
+        The file's URI, and its number of rows.
+
+    Example:
+        `file, rows = export_index("backup.parquet", "store")`
     """
     import pyarrow.parquet as pq
 
@@ -119,7 +130,7 @@ def _schema(index: Index) -> "pa.Schema":
 
 
 def _keys_with_lists(index: Index) -> set[str]:
-    """The catalog has only the kinds of a key's elements, which is all that a filter needs."""
+    """Find the metadata keys that hold lists. The catalog records only their elements' types."""
     keys: set[str] = set()
     for page in index.records.pages() if index.catalog.fields.keys() - {"folder"} else ():
         for record in page.values():
@@ -154,7 +165,7 @@ def fitted(value: Value, type_: "pa.DataType") -> Any:
 
 
 def catalog_checksum(metadata: Mapping[bytes, bytes]) -> bytes:
-    """Parquet has checksums for its pages, but none for a file's metadata."""
+    """Hash the catalog and fitted state. Parquet's own checksums do not cover a file's metadata."""
     return content_hash(metadata[CATALOG_KEY] + metadata[STATE_KEY]).encode()
 
 

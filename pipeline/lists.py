@@ -121,11 +121,11 @@ class _Columns:
         return columns
 
     def free(self, name: str) -> str:
-        """Spell a role's name so that no metadata has it. A reader ignores the underscores."""
+        """Prefix a name with underscores until no metadata key has it. `index` ignores them."""
         return self.free(f"_{name}") if name in self.metadata else name
 
     def values(self, entries: Sequence[Entry]) -> dict[str, list[Any]]:
-        """Each column's values. Of two columns with one role's name, the first has the role."""
+        """Return each column's values. `id`, `uri` and `label` come first, so `index` picks them."""
         labels = [[*e.labels] if self.label in self.lists else e.label for e in entries]
         found: dict[str, list[Any]] = {
             self.free("id"): [entry.id for entry in entries],

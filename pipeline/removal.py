@@ -18,7 +18,7 @@ from ..store.tags import part_tag, source_tag, tagged
 from ..store.tiles import point_keys
 from .execution import generations
 from .execution.outcome import Outcome
-from .planning.settled import read_marks, unsettle, write_marks
+from .planning.part_versions import invalidate, read_versions, write_versions
 from .planning.spool import Spool
 
 
@@ -60,10 +60,12 @@ def remove_images(
 def _remove(store: Store, catalog: Catalog, images: list[str], sources: set[str]) -> None:
     live, was_unfinished = catalog.live, catalog.unfinished
     records, tile = live.open_records(store), live.settings.tile
-    marks = {id_: each for id_, each in read_marks(store, catalog).items() if id_ not in sources}
+    versions = {
+        id_: each for id_, each in read_versions(store, catalog).items() if id_ not in sources
+    }
     for record in records.fetch(images).values():
         for listing in record.listings:
-            unsettle(marks, listing.source, part_tag(listing.source, listing.part))
+            invalidate(versions, listing.source, part_tag(listing.source, listing.part))
 
     with closing(Spool[str]()) as leaving, closing(Spool[tuple[str, Record]]()) as shared:
         for page in records.pages(tagged(map(source_tag, sources))) if sources else ():
@@ -84,7 +86,7 @@ def _remove(store: Store, catalog: Catalog, images: list[str], sources: set[str]
     catalog.sources = [source for source in catalog.sources if source.id not in sources]
     generations.build_graphs(store, catalog, live, lambda _: None)
     generations.count_points(store, catalog)
-    write_marks(store, catalog, marks)
+    write_versions(store, catalog, versions)
     catalog.unfinished = was_unfinished
     catalog.save(store)
 

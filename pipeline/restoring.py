@@ -73,7 +73,7 @@ def restore(
         stack.callback(shard.close, force=True)
         metadata = shard.schema_arrow.metadata
         exported = _exported_catalog(uri, metadata, "record" in shard.schema_arrow.names)
-        generations.sweep(store, name, old)
+        generations.drop_unused(store, name, old)
         number = generations.next_generation(store, name, old)
         generation = _generation(uri, exported.live, request, name, number)
         if not old:

@@ -1,6 +1,6 @@
-"""Replacing damaged collections by copies of what is intact in them.
+"""The first half of a repair: replacing damaged collections by copies of their intact points.
 
-The catalog then says that the index is being mended, and a run computes what is missing.
+It sets the catalog's flag `mending`. An ordinary run then computes the points that are missing.
 """
 
 import json
@@ -39,15 +39,16 @@ _UNREADABLE = (DamagedStoreError, NoCollectionError)
 
 
 class LostCatalogError(StoreError):
-    """Neither the catalog nor its spare copy can be read, so the collections mean nothing."""
+    """Neither the catalog nor its spare copy can be read, so the collections cannot be used."""
 
 
 def salvage(
     store: Store, name: str, progress: Progress, faults: Sequence[Fault] = ()
 ) -> Catalog | None:
-    """Return an index's catalog, after dealing with these faults and any that show at once.
+    """Return an index's catalog, after replacing the collections that are damaged.
 
-    The caller holds the index's lease.
+    Those are the ones in `faults`, and any that cannot be opened or have lost points. The caller
+    holds the index's lease.
     """
     try:
         catalog = find_catalog(store, name, leased=True)
@@ -156,9 +157,9 @@ def _copy_points(store: Store, damaged: str, encoding: Encoding) -> None:
 
 
 def _records_from_points(store: Store, catalog: Catalog, records: Records) -> None:
-    """Give each image that has lost its record one with no place.
+    """Rebuild lost records from their points, which know the content hash but not the file.
 
-    The run then finds its file by its content, as if it had moved, and need not describe it.
+    The next run finds each file by that hash, as if it had moved, and need not describe it again.
     """
     for collection in catalog.live.of_descriptors:
         for page in store.scan(collection, fields=True):

@@ -17,7 +17,7 @@ from ..store.index import Index
 from .cluster import Workers
 from .execution import generations
 from .execution.executor import Executor
-from .execution.fitting import outgrown
+from .execution.fitting import needs_refit
 from .planning.ownership import merge_sources
 from .planning.plan import Plan
 from .planning.planner import Planner
@@ -43,8 +43,8 @@ class Sync:
     summary: Summary
 
     def run(self, catalog: Catalog | None) -> None:
-        """Do it. The caller holds the index's lease."""
-        generations.sweep(self.store, self.name, catalog)
+        """Plan and execute. The caller holds the index's lease."""
+        generations.drop_unused(self.store, self.name, catalog)
         with closing(self._plan(catalog)) as plan:
             if catalog and not catalog.mending and (plan.writes or catalog.unfinished):
                 Index(self.store, catalog).require_whole()
@@ -79,7 +79,7 @@ class Sync:
     def _plan(self, catalog: Catalog | None) -> Plan:
         target = choose_target(catalog, self.request)
         plan = self._plan_for(catalog, target)
-        if catalog and (refit := self._outgrown(catalog, plan)):
+        if catalog and (refit := self._to_refit(catalog, plan)):
             plan.close()
             log.warning(f"Fitting {', '.join(refit)} again, now that the index has grown.")
             plan = self._plan_for(catalog, choose_target(catalog, self.request, refit))
@@ -98,8 +98,8 @@ class Sync:
         planner = Planner(self.store, index, target, sources, self.workers, self.progress)
         return planner.plan(self.allow_removals)
 
-    def _outgrown(self, catalog: Catalog, plan: Plan) -> list[str]:
-        """The descriptors to fit again."""
+    def _to_refit(self, catalog: Catalog, plan: Plan) -> list[str]:
+        """The descriptors that were fitted on too few images, and should be fitted again now."""
         if plan.objections:
             return []
         stored = catalog.counts.get(catalog.live.records, 0)
@@ -109,7 +109,7 @@ class Sync:
         return [
             spec
             for spec, info in catalog.live.collections.items()
-            if plan.target.existing.get(spec) == info and outgrown(spec, info, stored, total)
+            if plan.target.existing.get(spec) == info and needs_refit(spec, info, stored, total)
         ]
 
 

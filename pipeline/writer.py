@@ -116,7 +116,7 @@ class Writer:
             while True:
                 for group, outcome in described:
                     self._write(index, group, outcome)
-                # A rebuild that has switched over meanwhile may have looked before this write.
+                # If a rebuild went live meanwhile, its collections may have missed this write.
                 before, index = index, self._current()
                 if index.catalog.live == before.catalog.live:
                     return
@@ -154,7 +154,7 @@ class Writer:
         return index
 
     def _joined(self, specs: list[str] | None) -> Index:
-        """Return the index, after making sure that it exists and has the writer's source."""
+        """Return the index, after creating it or adding the writer's source if need be."""
         store, name = self._store, self._name
         catalog = find_catalog(store, name)
         known = catalog.live.collections if catalog else {}
@@ -174,7 +174,7 @@ class Writer:
         return Index(store, require_catalog(store, name))
 
     def _declare(self, kinds: Mapping[str, set[Any]]) -> None:
-        """Enter new filter keys in the catalog, before any point has them."""
+        """Add new metadata keys to the catalog, before any point has them."""
         with open_store(self._store.address) as store, store.lease(self._name):
             catalog = require_catalog(store, self._name, leased=True)
             catalog.add_fields(kinds)
@@ -195,7 +195,7 @@ class Writer:
         return list(in_parallel(describe, chunks(updates, _GROUP)))
 
     def _write(self, index: Index, group: list[Update], outcome: Outcome) -> None:
-        """Store the bytes, then the records and points, and only then let go of the old bytes."""
+        """Store the new bytes, then the records and points, and only then delete the old bytes."""
         records = dict(outcome.records)
         outcome.before = before = index.records.fetch(list(records))
         changed = {key for key in before if before[key].content != records[key].content}
@@ -229,7 +229,7 @@ def _checked_id(id_: object) -> str:
 
 
 def _is_several(given: object) -> bool:
-    """An array of two or three dimensions is one picture."""
+    """Whether an argument is a collection of pictures or ids. A 2-D or 3-D array is one picture."""
     if isinstance(given, np.ndarray):
         return given.ndim in (1, 4)
     return isinstance(given, Iterable) and not isinstance(

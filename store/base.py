@@ -161,7 +161,7 @@ class Store(ABC):
     ) -> list[Points]:
         """Return the keys and scores of each query's nearest points in the space `using`.
 
-        `ef` is how many points HNSW keeps in hand as it searches. Without it, the search is exact.
+        `ef` is the size of HNSW's candidate list. Without it, the search is exact.
         """
 
     @abstractmethod
@@ -183,7 +183,7 @@ class Store(ABC):
         """Count, or else estimate at once from the filter indexes."""
 
     def last_count(self, collection: str) -> int:
-        """Count, or go by a count on record if the collection's files seem unchanged since."""
+        """Count the points, or return a recorded count if the files are unchanged since."""
         return self.count(collection)
 
     @abstractmethod
@@ -201,7 +201,7 @@ class Store(ABC):
 
     @abstractmethod
     def wants_graph(self, collection: str) -> bool:
-        """Whether `build_graph` has work that pays. It is quick, to be asked after every run."""
+        """Whether `build_graph` has enough to do to be worth calling. This check is quick."""
 
     @abstractmethod
     def build_graph(self, collection: str) -> None:
@@ -220,9 +220,9 @@ class Store(ABC):
         """
 
     def purge(self, collection: str) -> None:
-        """Leave in a collection's files no bytes of what was overwritten or deleted.
+        """Rewrite a collection's files, so that no bytes of overwritten or deleted points remain.
 
-        The caller holds the lease. A server's files are beyond a client's reach.
+        The caller holds the lease. It does nothing on a server, whose files a client cannot reach.
         """
         return
 

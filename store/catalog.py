@@ -1,4 +1,4 @@
-"""What an index is made of: one JSON document, so that one write switches everything."""
+"""An index's catalog: its collections, settings and sources. One atomic write changes them all."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Settings:
-    """What all of an index's vectors depend on."""
+    """The settings that every vector of an index depends on. Changing one needs a rebuild."""
 
     max_side: int = MAX_SIDE
     tile: int = 0
@@ -80,7 +80,7 @@ class Generation:
         return [self.records, self.documents, *self.of_descriptors]
 
     def open_records(self, store: Store) -> Records:
-        """Return the way to its records."""
+        """Return the reader and writer of its records."""
         return Records(store, self.records, self.documents)
 
     def create_records(self, store: Store) -> None:
@@ -92,12 +92,12 @@ class Generation:
 
 @dataclass
 class Catalog:
-    """Only the holder of the index's lease writes it."""
+    """The catalog of one index. Only the holder of the index's lease writes it."""
 
     name: str
     live: Generation
     pending: Generation | None = None
-    """Being built beside the live one."""
+    """The generation that a rebuild is filling beside the live one."""
     generation: int = 0
     """The highest number that a collection's name has carried."""
     retired: dict[str, float] = field(default_factory=dict)
@@ -145,7 +145,7 @@ class Catalog:
         return any(source.id == WRITER for source in self.sources)
 
     def add_fields(self, fields: Mapping[str, Iterable[FieldKind]]) -> None:
-        """Note that metadata keys hold these kinds of value, besides any that they did."""
+        """Add to the types of value that each metadata key is known to hold."""
         for key, kinds in fields.items():
             self.fields[key] = sorted({*self.fields.get(key, []), *kinds})
 
@@ -158,7 +158,7 @@ class Catalog:
 
 
 def require_known_format(document: dict[str, Any], address: str) -> None:
-    """Refuse a catalog from the future."""
+    """Refuse a catalog that a later version of Lookalike wrote."""
     if document["format"] > FORMAT:
         raise StoreError(
             f"The index in {address} has format {document['format']}, and this Lookalike reads "

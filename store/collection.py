@@ -33,7 +33,7 @@ class MappedPoints(NamedTuple):
 
 
 class Encoding:
-    """How pictures become a collection's points. It needs no store, so workers can have it."""
+    """Turns pictures into one collection's points. It needs no store, so workers can use it."""
 
     def __init__(self, spec: str, info: CollectionInfo, state: State) -> None:
         self.spec, self.info, self.state = spec, info, state
@@ -128,7 +128,7 @@ class Collection(Encoding):
         return self.store.count(self.info.name, exact=False)
 
     def metric(self, distance: str) -> Metric:
-        """Ready a distance. Its `space` is None unless this collection stores it."""
+        """Return a fitted distance. Its `space` is None unless this collection stores it."""
         if distance not in self._metrics:
             require_suitable(distance, self.descriptor.values, self.spec)
             fitted = self.state.get(SCALE_PREFIX + distance)

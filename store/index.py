@@ -31,9 +31,10 @@ _KEY = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Index:
-    """Keeps to one generation, so that whoever holds it never sees a rebuild half done.
+    """A snapshot of the catalog, through which an index is read. It never shows a rebuild half
+    done.
 
-    A collection is counted when it is first used, and refused if it has lost points.
+    Each collection is counted when it is first used, and refused if it has lost points.
     """
 
     def __init__(self, store: Store, catalog: Catalog) -> None:
@@ -57,7 +58,8 @@ class Index:
         if not stored or stored["revision"] != self.catalog.revision:
             index = Index(self.store, require_catalog(self.store, self.catalog.name))
         if index.catalog.has_writer:
-            # Writers leave the revision alone, and what is remembered depends on the images.
+            # A `Writer` does not change the revision, so cached statistics are dropped whenever the
+            # number of images has drifted.
             size = self.store.count(index._searchable, exact=False)
             if abs(size - index.remember("size", lambda: size)) > size * _DRIFT:
                 index = Index(self.store, index.catalog)
@@ -65,7 +67,7 @@ class Index:
         return index
 
     def remember(self, name: Hashable, compute: Callable[[], Value]) -> Value:
-        """Compute something once for this revision."""
+        """Return `compute()`, cached under `name` for as long as this revision is current."""
         if name not in self._remembered:
             self._remembered[name] = compute()
         return self._remembered[name]
@@ -99,7 +101,7 @@ class Index:
             self._whole(name)
 
     def require_seemingly_whole(self) -> None:
-        """Do as `require_whole` does, as far as that can be done without opening a collection."""
+        """Like `require_whole`, but trusting the recorded count of an unchanged collection."""
         for name in self.catalog.live.names:
             self._counted(name, self.store.last_count)
 
@@ -244,7 +246,7 @@ class Index:
 
     @property
     def _searchable(self) -> str:
-        """The collection that an image reaches last, so that whatever is in it is in all."""
+        """The first descriptor's collection. It is written last, so the others have its images."""
         return self._whole(self.catalog.live.of_descriptors[0])
 
     @property
@@ -273,13 +275,14 @@ class Index:
         ]
 
     def _newer_source(self, id_: str) -> Source | None:
-        """A run that began after this revision may have added a source, and images of it."""
+        """Look up a source that a run has added since this revision."""
         if document := read_document(self.store, catalog_name(self.catalog.name)):
             newer = Catalog.from_json(document, self.store.address).sources
             self._sources = {source.id: source for source in newer} | self._sources
         return self._sources.get(id_)
 
     def _whole(self, collection: str) -> str:
+        """Return the name of a collection, after checking once that it has lost no points."""
         return self.remember(
             ("whole", collection), lambda: self._counted(collection, self.store.count)
         )
@@ -293,7 +296,7 @@ class Index:
             fault = f"it has {count:,} of its {least:,} points" if count < least else None
         except NoCollectionError:
             fault = "it is missing"
-        # A run changes the catalog before it removes anything.
+        # A run saves a new revision before it removes points, so under the same one this is damage.
         now = fault and read_document(self.store, catalog_name(self.catalog.name))
         if fault and now and now["revision"] == self.catalog.revision:
             raise DamagedStoreError(collection, fault)

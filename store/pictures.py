@@ -60,9 +60,8 @@ class Pictures(NamedTuple):
     def read(self, place: str) -> tuple[Record, bytes] | None:
         """Return what `write` was given, if it is there."""
         if arrays := read_arrays(self.store, place, self.collection):
-            return Record.from_json(json.loads(arrays["record"].tobytes())), arrays[
-                "bytes"
-            ].tobytes()
+            record = Record.from_json(json.loads(arrays["record"].tobytes()))
+            return record, arrays["bytes"].tobytes()
         return None
 
     def erase(self, record: Record) -> None:

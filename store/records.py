@@ -1,4 +1,8 @@
-"""One record per image: where it is listed, what its bytes are, and what its points must say."""
+"""One record per image: which sources list it, its content hash, and its size and measures.
+
+The descriptors' points copy only what filters need. Two strings, `stamp` and `details`, are in
+both, and show whether a point is up to date with its record.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +21,7 @@ from .filters import PICTURE_FIELDS
 
 
 class Listing(NamedTuple):
-    """What one source says of an image: a file found in a folder, or a row of a table."""
+    """How one source lists an image: as a file in a folder, or as a row of a table."""
 
     source: str
     """The source's id."""
@@ -42,7 +46,7 @@ class Listing(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What tells it from the other images of its source."""
+        """What identifies it within its source: its id, or else its place."""
         return self.id or self.place
 
 
@@ -56,9 +60,9 @@ class Record(NamedTuple):
     picture: dict[str, Any] | None = None
     """Its `width`, `height`, `bytes`, `format`, `frames` and the time that it was `taken`."""
     stamp: str = ""
-    """Each of its points has the same, if it was computed from the present content."""
+    """The version of its vectors, usually `content`. A point with another is outdated."""
     details: str = ""
-    """Each of its points has the same, if it has the present sources, label and metadata."""
+    """A hash of its sources, labels and metadata. A point with another needs a new payload."""
     measures: list[float] | None = None
     """The values of `Measures`. None until its pixels have been measured."""
 
@@ -68,7 +72,7 @@ class Record(NamedTuple):
         return cls(tuple(map(Listing._make, fields[0])), *fields[1:])
 
     def to_payload(self) -> Payload:
-        """The form in which it is stored. The engine takes one text much faster than its parts."""
+        """The stored form. The engine writes one JSON string much faster than a nested payload."""
         found = [tags.content_tag(self.content)] if self.content else []
         for source, part, place, id_, *_ in self.listings:
             found += tags.source_tag(source), tags.part_tag(source, part)
@@ -93,7 +97,7 @@ class Record(NamedTuple):
 
     @property
     def metadata(self) -> dict[str, Value]:
-        """What all its sources say. Where they differ, the first has its way."""
+        """The metadata of all its listings. For a key that several have, the first wins."""
         merged = json.loads(self.listings[-1].metadata)
         for listing in self.listings[-2::-1]:
             merged |= json.loads(listing.metadata)
@@ -107,7 +111,7 @@ class Record(NamedTuple):
         return changed._replace(details=digest(repr(_filterable(changed))).hex())
 
     def point_payload(self) -> Payload:
-        """What each of its points carries, so that Qdrant can filter as it searches."""
+        """The payload of each of its points, which lets Qdrant filter during a search."""
         sources = list(dict.fromkeys(each.source for each in self.listings))
         picture = self.picture or {}
         return {

@@ -16,27 +16,27 @@ TAGS = "tags"
 
 
 def source_tag(source: str) -> int:
-    """For the images that a source lists."""
+    """The tag of the images that a source lists."""
     return _unique(source)
 
 
 def part_tag(source: str, part: str) -> int:
-    """For the images of one folder or shard."""
+    """The tag of the images in one folder or table file."""
     return _unique(f"{source}\0{part}")
 
 
 def name_tag(source: str, name: str) -> int:
-    """For the image that has this id or place in a source."""
+    """The tag of the image that has this id or place in a source."""
     return _short(f"{source}\0{name}")
 
 
 def file_tag(uri: str) -> int:
-    """For the images whose URIs, or places, end as this one does: the same in every source."""
+    """The tag of the images with this file name, whichever source lists them."""
     return _short(uri.rpartition("/")[2].rpartition("#")[2])
 
 
 def content_tag(content: str) -> int:
-    """For the images with this hash."""
+    """The tag of the images with this content hash."""
     return _short(content)
 
 

@@ -1,4 +1,4 @@
-"""Setting an index's points against its records, and both against what the catalog expects."""
+"""Checking that an index's points agree with its records, and both with the catalog's counts."""
 
 import time
 from collections import deque
@@ -34,27 +34,27 @@ class Fault:
     cause: str
 
 
-class Agreement:
+class ConsistencyCheck:
     """Compares one collection with the records, a page of records at a time."""
 
     def __init__(self, store: Store, collection: str, tile: int) -> None:
         self._store, self.collection, self._tile = store, collection, tile
-        self._reached = 0
+        self._points_seen = 0
 
-    def behind(self, records: Mapping[str, Record]) -> list[str]:
-        """Return the images that lack a point, or have one from other content or labels."""
+    def outdated(self, records: Mapping[str, Record]) -> list[str]:
+        """Return the keys of the images whose points are missing or do not match their records."""
         keys = point_keys(self._store, self.collection, list(records), self._tile)
         found = self._payloads([key for each in keys.values() for key in each])
-        self._reached += len(found)
+        self._points_seen += len(found)
         return [
             image
             for image, record in records.items()
             if not all(key in found and record.describes(found[key]) for key in keys[image])
         ]
 
-    def strays(self, records: Records) -> Iterator[str]:
-        """Yield the points that belong to no record. Call it after `behind` has seen them all."""
-        if self._reached == self._store.count(self.collection):
+    def orphans(self, records: Records) -> Iterator[str]:
+        """Yield the keys of points with no record, once `outdated` has seen every record."""
+        if self._points_seen == self._store.count(self.collection):
             return
         for page in self._store.scan(self.collection, fields=["tile"]):
             images = {image for image, _ in map(image_of, page.keys, page.payloads)}
@@ -91,7 +91,7 @@ def find_faults(index: Index, progress: Progress) -> list[Fault]:
         else:
             _check_vectors(index.collection(specs[name]))
             if compare:
-                _check_agreement(index, name)
+                _check_against_records(index, name)
 
     faults = _faults(index, check)
     if index.catalog.has_writer and live.records not in {fault.collection for fault in faults}:
@@ -100,7 +100,7 @@ def find_faults(index: Index, progress: Progress) -> list[Fault]:
 
 
 def picture_faults(index: Index) -> list[Fault]:
-    """Report the pictures of writers whose bytes are lost. Nothing can bring those back."""
+    """Report a `Writer`'s pictures whose stored bytes are lost, which no repair can restore."""
     pictures, lost = Pictures(index.store, index.catalog.name), []
     for page in index.records.pages(tagged([source_tag(WRITER)])):
         for key, record in page.items():
@@ -162,16 +162,16 @@ def _check_posting_lists(store: Store, collection: str, probes: Points) -> None:
                 raise DamagedStoreError(collection, "its images do not find themselves")
 
 
-def _check_agreement(index: Index, collection: str) -> None:
-    agreement = Agreement(index.store, collection, index.settings.tile)
-    behind = 0
+def _check_against_records(index: Index, collection: str) -> None:
+    check = ConsistencyCheck(index.store, collection, index.settings.tile)
+    outdated = 0
     for page in index.records.pages():
         # A writer may be between a record and its points, so those images get a second look.
-        if keys := agreement.behind(page):
+        if keys := check.outdated(page):
             time.sleep(_WRITER_SECONDS if index.catalog.has_writer else 0)
-            again = Agreement(index.store, collection, index.settings.tile)
-            behind += len(again.behind(index.records.fetch(keys)))
-    if behind:
-        raise DamagedStoreError(collection, f"it lacks the present vectors of {behind:,} images")
-    if strays := sum(1 for _ in agreement.strays(index.records)):
-        raise DamagedStoreError(collection, f"{strays:,} of its points belong to no image")
+            again = ConsistencyCheck(index.store, collection, index.settings.tile)
+            outdated += len(again.outdated(index.records.fetch(keys)))
+    if outdated:
+        raise DamagedStoreError(collection, f"it lacks the present vectors of {outdated:,} images")
+    if orphans := sum(1 for _ in check.orphans(index.records)):
+        raise DamagedStoreError(collection, f"{orphans:,} of its points belong to no image")

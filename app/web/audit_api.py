@@ -53,7 +53,7 @@ class LabelCount(BaseModel):
     splits: dict[str, int]
 
 
-class Audit(schemas.Survey):
+class Audit(schemas.BackgroundResult):
     """A page of the findings of `lookalike audit`. Until the first is ready, all is empty."""
 
     images: int = Field(default=0, description="How many were audited.")
@@ -79,7 +79,7 @@ class Cell(schemas.Image):
     cluster: int = Field(description="Its place in `clusters`.")
 
 
-class Map(schemas.Survey):
+class Map(schemas.BackgroundResult):
     """The clusters of all images, and a random sample with like beside like."""
 
     clusters: list[Cluster] = Field(default=[])

@@ -153,14 +153,14 @@ class Label(BaseModel):
     images: int
 
 
-class Survey(BaseModel):
+class BackgroundResult(BaseModel):
     """Part of a result that is worked out in the background."""
 
     total: int = Field(description="How many there are in all.")
     pending: bool = Field(description="Whether a newer result is on its way. If so, ask again.")
 
 
-class Labels(Survey):
+class Labels(BackgroundResult):
     """Labels, in alphabetical order."""
 
     labels: list[Label]
@@ -191,7 +191,7 @@ class Progress(BaseModel):
     total: int | None = Field(description="How many images the stage has, if that is known.")
 
 
-class Duplicates(Survey):
+class Duplicates(BackgroundResult):
     """A page of the groups that `lookalike duplicates` finds."""
 
     groups: list[Group]

@@ -1,7 +1,7 @@
-"""Carrying out a plan.
+"""Carrying out a plan, in such a way that the run can be killed at any moment.
 
-Every step can be cut short. The catalog says that the index is unfinished before the first write,
-and until after the last. A run that finds it so checks every point against its record.
+The catalog is flagged `unfinished` before the first write, and the flag is cleared after the last.
+A run that finds it set compares every point with its record, and redoes what differs.
 """
 
 import time
@@ -22,8 +22,8 @@ from ...store.pictures import Pictures
 from ...store.tags import part_tag
 from ..cluster import Workers
 from ..planning.guards import too_many
+from ..planning.part_versions import PartVersions, invalidate, read_versions, write_versions
 from ..planning.plan import Plan
-from ..planning.settled import Marks, read_marks, unsettle, write_marks
 from ..planning.spool import Spool
 from ..sources.rows import Failure
 from ..summary import IncompleteRunError, Summary
@@ -56,8 +56,8 @@ class Executor:
             encodings, generation, number = self._collections(catalog)
             catalog = catalog or Catalog(self.name, generation, measured=plan.target.reads_images)
             catalog = self._begin(catalog, generation, number)
-            for collection, strays in groupby(plan.strays, itemgetter(0)):
-                for chunk in chunks(key for _, key in strays):
+            for collection, orphans in groupby(plan.orphans, itemgetter(0)):
+                for chunk in chunks(key for _, key in orphans):
                     self.store.delete(collection, chunk)
             self._write(generation, encodings)
             self.workers.close()
@@ -102,6 +102,7 @@ class Executor:
         return encodings, generation, number if target.to_create else 0
 
     def _fitted(self, spec: str, collection: str) -> Encoding:
+        """Return a new collection's encoding, with its codebook and scales fitted if it has any."""
         plan = self.plan
         new = plan.target.to_create[spec]
         descriptor = new.descriptor
@@ -116,7 +117,7 @@ class Executor:
         return fit(Encoding(spec, info, {}), plan.to_describe, plan.target.settings, self.workers)
 
     def _begin(self, catalog: Catalog, generation: Generation, number: int) -> Catalog:
-        """Enter the collections and sources in the catalog, before any record needs them."""
+        """Save the collections and sources in the catalog, before any record refers to them."""
         plan = self.plan
         catalog.generation = max(catalog.generation, number)
         catalog.pending = generation if plan.target.staged else None
@@ -126,12 +127,13 @@ class Executor:
             Pictures(self.store, self.name).create(generation.settings.layout)
         if plan.writes or not catalog.revision:
             shrinking = plan.counts["described"] if generation.settings.tile else 0
-            generations.expect_removals(catalog, shrinking + len(plan.strays))
+            generations.expect_removals(catalog, shrinking + len(plan.orphans))
             catalog.save(self.store)
             generations.index_filters(self.store, catalog, generation)
         return catalog
 
     def _write(self, generation: Generation, encodings: list[Encoding]) -> None:
+        """Rewrite the records that need no reading, and then describe images on the workers."""
         plan, records = self.plan, generation.open_records(self.store)
         job = Job(generation.settings, encodings, (generation.records, generation.documents))
 
@@ -154,14 +156,15 @@ class Executor:
             "Indexing", extract, job, plan.to_describe, len(plan.to_describe)
         ):
             if outcome is None:
-                killer = Skipped(batch[0].key, batch[0].unpack(), "it kills its worker", False)
-                outcome = Outcome(skipped=[killer])
+                crashed = Skipped(batch[0].key, batch[0].unpack(), "it kills its worker", False)
+                outcome = Outcome(skipped=[crashed])
             take(outcome)
 
     def _remove(self, catalog: Catalog) -> list[str]:
-        """Delete what has gone or gone bad. Return the reasons for what was kept."""
+        """Delete the images that have gone or become corrupt. Return the objections to any held."""
         plan, objections, guarded = self.plan, [], set()
-        # Old vectors outlast a failed read, which may pass, but not a switch to new collections.
+        # A read error may be temporary, so the image keeps its old vectors. It is lost only if its
+        # content is bad, or if those vectors are in collections that are being replaced.
         lost = Counter(
             listing.source
             for each in self._skipped
@@ -186,7 +189,7 @@ class Executor:
             and not guarded & {listing.source for listing in each.update.after.listings}
         }
         if catalog.mending and self.allow_removals:
-            self._removed |= dict.fromkeys(self._still_behind(), 1)
+            self._removed |= dict.fromkeys(self._still_outdated(), 1)
         if records := len(plan.to_remove) + len(self._removed):
             points = plan.counts["removed"] + sum(self._removed.values())
             generations.expect_removals(catalog, max(points, records))
@@ -196,19 +199,20 @@ class Executor:
             self.summary.removed += points
         return objections
 
-    def _still_behind(self) -> list[str]:
-        """The images that some collection lacks, although the run has done all that it could."""
-        failed = (each.key for each in self._skipped if each.update.behind)
-        return [key for key in chain(self.plan.left_behind, failed) if key not in self._removed]
+    def _still_outdated(self) -> list[str]:
+        """The keys of the images that some collection still lacks, now that the work is done."""
+        failed = (each.key for each in self._skipped if each.update.outdated)
+        return [key for key in chain(self.plan.unsupplied, failed) if key not in self._removed]
 
     def _finish(
         self, catalog: Catalog, generation: Generation, encodings: list[Encoding], as_found: object
     ) -> None:
+        """Build the graphs, make the generation live, and complete the catalog and the summary."""
         plan, summary = self.plan, self.summary
-        behind = self._still_behind()
-        if behind and catalog.mending:
+        outdated = self._still_outdated()
+        if outdated and catalog.mending:
             raise IncompleteRunError(
-                f"{len(behind):,} images are still missing from the index, because their files "
+                f"{len(outdated):,} images are still missing from the index, because their files "
                 "cannot be read. Run `lookalike check --repair` again once they can, or add "
                 "--allow-removals to do without them."
             )
@@ -227,10 +231,9 @@ class Executor:
         generations.build_graphs(self.store, catalog, generation, self.progress.stage)
         summary.graph_seconds = time.perf_counter() - start
 
-        if (marks := self._settled_marks()) != read_marks(
-            self.store, catalog
-        ) or catalog.unfinished:
-            write_marks(self.store, catalog, marks)
+        versions = self._versions_after_run()
+        if catalog.unfinished or versions != read_versions(self.store, catalog):
+            write_versions(self.store, catalog, versions)
         in_use = {
             listing.source
             for each in self._skipped
@@ -243,15 +246,15 @@ class Executor:
         generations.switch(catalog, generation)
         if catalog.unfinished:
             generations.count_points(self.store, catalog)
-        catalog.unfinished, catalog.mending = bool(behind), False
+        catalog.unfinished, catalog.mending = bool(outdated), False
         catalog.measured = plan.target.reads_images and (
-            catalog.measured or (not behind and self._all_measured(generation))
+            catalog.measured or (not outdated and self._all_measured(generation))
         )
         if asdict(catalog) != as_found or catalog.store != self.store.address:
             catalog.save(self.store)
         if catching_up:
             catch_up(self.store, catalog, generation, encodings)
-        generations.sweep(self.store, self.name, catalog)
+        generations.drop_unused(self.store, self.name, catalog)
 
         stale = sum(
             each.update.tiles
@@ -267,12 +270,14 @@ class Executor:
         pages = generation.open_records(self.store).pages()
         return all(record.measures for page in pages for record in page.values())
 
-    def _settled_marks(self) -> Marks:
-        """The plan's marks, but for the parts with an image that failed."""
+    def _versions_after_run(self) -> PartVersions:
+        """The plan's part versions, with those invalidated in which an image failed."""
         plan = self.plan
-        marks = {id_: dict(each) for id_, each in plan.marks.items() if id_ not in plan.forgotten}
+        versions = {
+            id_: dict(each) for id_, each in plan.versions.items() if id_ not in plan.forgotten
+        }
         for each in self._skipped:
             before = each.update.before.listings if each.update.before else ()
             for listing in (*before, *each.update.after.listings):
-                unsettle(marks, listing.source, part_tag(listing.source, listing.part))
-        return marks
+                invalidate(versions, listing.source, part_tag(listing.source, listing.part))
+        return versions

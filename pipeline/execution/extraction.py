@@ -27,13 +27,13 @@ from .outcome import Outcome, Skipped
 # Pictures are described in groups, which neural models need, but few enough to stay in cache.
 _GROUP_PICTURES = 16
 _GROUP_PIXELS = 4 << 20
-# A file this large waits for its turn before it is read, since its bytes alone fill memory.
+# A file this large counts against the memory budget for decoding, from before it is read.
 _LARGE_FILE_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
 class Job:
-    """What all the batches of a stage share."""
+    """The arguments that are the same for every batch of one stage of a run."""
 
     settings: Settings
     encodings: Sequence[Encoding] = ()
@@ -56,16 +56,19 @@ class Picture(NamedTuple):
     key: str
     """The point's key."""
     tile: Payload
-    """What the point says of being a tile."""
+    """For a tile, the payload keys `tile` and `region`. Otherwise it is empty."""
     pixels: Pixels | None
 
     def skipped(self, cause: str) -> Skipped:
-        """Give up on its image, for a fault that is not the file's."""
+        """Report its image as skipped, for a cause other than corrupt content."""
         return Skipped(self.image, self.update, cause, bad_content=False)
 
 
 def extract(job: Job, changes: Sequence[Change]) -> Outcome:
-    """Describe a batch for the collections that need it, and store it if the job says where."""
+    """Describe a batch for the collections that need it.
+
+    With `job.push_to`, the worker also writes the result to the server. Otherwise the client does.
+    """
     skipped: list[Skipped] = []
     described: list[tuple[Picture, dict[int, Floats]]] = []
     for group in _groups(pictures(job, changes, skipped)):
@@ -163,7 +166,7 @@ def checked_vectors(encoding: Encoding, group: Sequence[Picture]) -> Floats:
 
 
 def _as_read(picture: Picture, data: bytes, everything: int) -> Picture:
-    """Complete the record. Bytes other than the plan expected need every collection."""
+    """Complete the record from the bytes. An unexpected hash means that all vectors are redone."""
     record, content, todo = picture.update.after, content_hash(data), picture.todo
     stamp = record.stamp
     if content != record.content:
@@ -183,7 +186,7 @@ def _decoded(job: Job, picture: Picture, data: bytes) -> Iterable[Picture]:
         return [_measured(picture, [pixels])._replace(pixels=pixels)]
     tiles = decode_tiles(data, job.settings.tile, job.settings.max_side)
     picture = _measured(picture, (pixels for _, pixels in tiles))
-    # The tiles of a large picture wait on disk, so each is taken only when its turn comes.
+    # The tiles of a large picture are spooled on disk, and a generator loads one at a time.
     return (
         picture._replace(
             key=tile_key(picture.image, number),
@@ -195,10 +198,11 @@ def _decoded(job: Job, picture: Picture, data: bytes) -> Iterable[Picture]:
 
 
 def _measured(picture: Picture, parts: Iterable[Pixels]) -> Picture:
+    """Add the audit's measures to the record."""
     before, after = picture.update.before, picture.update.after
     after = after._replace(measures=list(measure(parts)))
     if before and not before.measures:
-        # Its points lack the picture's size and format, and new details have them rewritten.
+        # Its points lack the picture's size and format. Changing `details` gets them rewritten.
         after = after._replace(details=digest(after.details).hex())
     return picture._replace(update=picture.update._replace(after=after))
 

@@ -34,8 +34,12 @@ def sample_size(descriptor: Descriptor, distances: Iterable[str]) -> int:
     return max(own, whitening.SAMPLE_SIZE if whitened else 0)
 
 
-def outgrown(spec: str, info: CollectionInfo, stored: int, total: int) -> bool:
-    """Whether an index has doubled, or reached a full sample, since it was fitted on too few."""
+def needs_refit(spec: str, info: CollectionInfo, stored: int, total: int) -> bool:
+    """Whether a collection was fitted on too few images, and the index has since grown enough.
+
+    Enough is double that number, or a full sample. `stored` and `total` are the numbers of images
+    before and after this run.
+    """
     if info.fitted_on is None or stored > REFIT_UP_TO:
         return False
     wanted = sample_size(Encoding(spec, info, {}).descriptor, info.distances)
@@ -45,7 +49,7 @@ def outgrown(spec: str, info: CollectionInfo, stored: int, total: int) -> bool:
 def fit(
     encoding: Encoding, changes: Iterable[Change], settings: Settings, workers: Workers
 ) -> Encoding:
-    """Return a new collection's encoding with whatever it has to learn first."""
+    """Return a new collection's encoding, with the descriptor's and the distances' state fitted."""
     spec, info, descriptor = encoding.spec, encoding.info, encoding.descriptor
     wanted = sample_size(descriptor, info.distances)
     if not wanted:

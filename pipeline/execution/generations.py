@@ -1,4 +1,7 @@
-"""Creating collections, switching to them, and clearing away those that are done with."""
+"""Creating a generation's collections, making them live, and dropping the old ones.
+
+A *generation* is a set of collections that searches use together. A rebuild makes a new one.
+"""
 
 import re
 import time
@@ -57,7 +60,7 @@ def count_points(store: Store, catalog: Catalog) -> None:
 
 
 def expect_removals(catalog: Catalog, points: int) -> None:
-    """Note in the catalog that a run has begun, which may remove up to this many points."""
+    """Flag the catalog as unfinished, and lower its expected counts by the points to remove."""
     catalog.counts = {name: max(0, count - points) for name, count in catalog.counts.items()}
     catalog.unfinished = True
 
@@ -80,7 +83,7 @@ def delete_images(store: Store, catalog: Catalog, images: Sequence[str]) -> None
     records.delete(found)
 
 
-def sweep(store: Store, index: str, catalog: Catalog | None) -> None:
+def drop_unused(store: Store, index: str, catalog: Catalog | None) -> None:
     """Drop the index's collections that are neither live, nor pending, nor within their grace.
 
     Without a catalog it drops them all. `find_catalog` gives None only if they hold no image.
@@ -99,7 +102,7 @@ def sweep(store: Store, index: str, catalog: Catalog | None) -> None:
 
 
 def index_filters(store: Store, catalog: Catalog, generation: Generation) -> None:
-    """Make every label and metadata key quick to filter by."""
+    """Declare the type of the label and of every metadata key, so that the store can index them."""
     schemas = dict(payload_schemas(catalog.fields))
     if generation.settings.tile:
         schemas.pop("metadata.image", None)
@@ -114,7 +117,7 @@ def index_filters(store: Store, catalog: Catalog, generation: Generation) -> Non
 def build_graphs(
     store: Store, catalog: Catalog, generation: Generation, announce: Callable[[str], None]
 ) -> None:
-    """Bring the filter indexes and search graphs up to date, and win back what was removed."""
+    """Bring the filter indexes and HNSW graphs up to date, and reclaim deleted points' space."""
     specs = {info.name: spec for spec, info in generation.collections.items()}
     pictures = [Pictures(store, catalog.name).collection] if catalog.has_writer else []
     for name in [*generation.names, *pictures]:

@@ -1,4 +1,4 @@
-"""What came of a batch of changes, and the order in which it is stored."""
+"""The result of a batch of changes, and the order in which it is written to the store."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class Skipped(NamedTuple):
     update: Update
     cause: str
     bad_content: bool
-    """Whether it was read and found wanting, so that its old vectors no longer describe it."""
+    """Whether its bytes were read and are no valid image, so that its old vectors must go."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Outcome:
     """For each collection, the new payloads of the images whose vectors stay."""
 
     def add_image(self, key: str, update: Update, tiles: int) -> None:
-        """Enter an image that now has this many points."""
+        """Add the record of an image that now has `tiles` points, and count it."""
         self.records[key] = update.after
         if update.before:
             self.before[key] = update.before

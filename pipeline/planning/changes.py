@@ -13,10 +13,10 @@ MEASURE = 1 << 62
 
 
 class Update(NamedTuple):
-    """What is to become of one image."""
+    """The new record of one image, and what a worker needs to compute its vectors."""
 
     after: Record
-    """Complete but for what only reading the image can tell."""
+    """The new record, still without the hash, size and measures that reading the file will give."""
     uri: str
     """Where to read it. Unlike the record, it has the signature of a signed URL."""
     vectors: dict[str, Floats] | None = None
@@ -26,22 +26,22 @@ class Update(NamedTuple):
     """How a summary counts it."""
     tiles: int = 0
     """How many points it has in the index now: 0 if it is new, 1 if the index is not tiled."""
-    behind: bool = False
-    """Whether some collection lacks it even if it has not changed."""
+    outdated: bool = False
+    """Whether some collection needs its point even if the image has not changed."""
     data: bytes | None = None
-    """Its bytes, if they are at hand and have no URI yet."""
+    """The bytes of a picture that a `Writer` is adding, which has no file."""
 
     def pack(self) -> bytes:
-        """Serialise it, in the process that will need it least."""
+        """Pickle it, so that the client can pass it on without parsing it."""
         return pickle.dumps(self, pickle.HIGHEST_PROTOCOL)
 
 
 class Change(NamedTuple):
-    """An update on its way to a worker. The client passes a new image's on without opening it."""
+    """An update on its way to a worker. The client needs only the key and the mask."""
 
     key: str
     todo: int
-    """A bit for each collection whose vector has to be computed, and `MEASURE`."""
+    """A bit mask. Bit i asks for the vector of `Target.specs[i]`; see also `MEASURE`."""
     packed: bytes
 
     def unpack(self) -> Update:
@@ -56,5 +56,5 @@ def fingerprinted(listing: Listing) -> Listing:
 
 
 def with_content(listing: Listing, content: str, size: int) -> Listing:
-    """Complete the listing of embedded bytes, whose hash is their only stamp."""
+    """Give the listing of an image embedded in a table its stamp, which is its content hash."""
     return listing if listing.stamp else fingerprinted(listing._replace(stamp=content, size=size))

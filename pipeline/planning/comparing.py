@@ -21,15 +21,15 @@ from ...store.sources import Source
 from ..execution.extraction import Job
 from ..sources.rows import Failure, Lister, Page, Part, Row
 from .changes import Update, fingerprinted, with_content
-from .ledger import Listed, location_of
+from .database import Listed, location_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class ListingJob(Job):
-    """What all the parts of one source share."""
+    """The arguments that are the same for comparing every part of one source."""
 
     source: Source
-    """As the catalog stores it."""
+    """Without the signature of a signed URL, as in the catalog."""
     lister: Lister
     reads_images: bool
 
@@ -51,11 +51,13 @@ class Difference:
     listed: list[Listed] = field(default_factory=list)
     """The rows that are new or have changed."""
     unseen: list[int] | None = None
-    """After the part's last page: the index's fingerprints that no row had."""
+    """Set after the part's last page: the stored fingerprints that matched no row."""
     failures: list[Failure] = field(default_factory=list)
     unlisted: list[Failure] = field(default_factory=list)
+    """Files or folders that could not be listed, so that their rows are unknown."""
     warnings: list[str] = field(default_factory=list)
     self_contained: bool = True
+    """Whether the part's own stamp changes whenever one of its images does."""
     fields: dict[str, FieldKind] = field(default_factory=dict)
     vector_sizes: dict[str, int] = field(default_factory=dict)
     mounts: set[str] = field(default_factory=set)
@@ -70,7 +72,7 @@ class Inspection(NamedTuple):
     size: int
     picture: dict[str, Any] | None = None
     decodes_differently: bool = False
-    """Whether the vectors that format 1 stored for it may be of other pixels."""
+    """Whether format 1 may have decoded the file to other pixels, so that its vectors are stale."""
 
 
 def compare(job: ListingJob, parts: Sequence[KnownPart]) -> Iterator[Difference]:
@@ -85,7 +87,7 @@ def compare(job: ListingJob, parts: Sequence[KnownPart]) -> Iterator[Difference]
 
 
 def compare_on_worker(job: Job, parts: Sequence[KnownPart]) -> list[Difference]:
-    """Do as `compare` does, as a task."""
+    """The Dask task that runs `compare`."""
     assert isinstance(job, ListingJob)
     return list(compare(job, parts))
 

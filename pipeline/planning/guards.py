@@ -1,54 +1,62 @@
-"""Deciding whether what a source no longer lists has really gone."""
+"""Guards against removing images by mistake, as when a disk is not mounted.
+
+An image that its source no longer lists is normally removed. It is *held*, meaning kept in the
+index while the run reports an error, if the source could not be listed in full, if it is now empty,
+if a mount point below it is empty, or if it would lose more than a quarter of its images and more
+than a hundred.
+"""
 
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from ...core.reading.mounts import mount_points
-from .ledger import Ledger
+from .change_finder import SourceReport
+from .database import PlanDatabase
 from .loading import Loader
-from .survey import SourceReport
 
-_MOST_SHARE = 0.25
-_MOST_IMAGES = 100
+_MAX_LOST_SHARE = 0.25
+_MAX_LOST_IMAGES = 100
 _LOST = "source = ?1 AND vanished AND NOT replaced AND substr(location, 1, length(?2)) = ?2"
 _IF_INTENDED = "If that is intended, add --allow-removals."
 
 
-class Verdict(NamedTuple):
+class RemovalDecision(NamedTuple):
     """What becomes of the images that one source has stopped listing."""
 
     objections: list[str]
-    """Why some of them stay."""
+    """The messages that tell the user why images were held."""
     held: int
-    """How many stay."""
+    """How many are kept."""
     lost: int
-    """How many go."""
+    """How many are removed."""
     mounts: set[str]
-    """The source's mount points that are still worth remembering."""
+    """The mount points below the source that the next run should check."""
 
 
-def judge(report: SourceReport, ledger: Ledger, loader: Loader, allow_removals: bool) -> Verdict:
-    """Apply the guards, and mark in the ledger the listings that have to stay."""
-    source, lost = report.source, _lost(ledger, report.source.id)
-    # Counting takes a pass over the records, and a few losses of a sound source need no count.
-    sound = report.has_images and not report.problems and lost <= _MOST_IMAGES
-    stored = 0 if sound else loader.count(source.id)
+def decide_removals(
+    report: SourceReport, database: PlanDatabase, loader: Loader, allow_removals: bool
+) -> RemovalDecision:
+    """Apply the guards to one source, and mark the held listings in the database."""
+    source, lost = report.source, _lost(database, report.source.id)
+    # Counting takes a pass over the records, which a few losses from a healthy source do not need.
+    healthy = report.has_images and not report.problems and lost <= _MAX_LOST_IMAGES
+    stored = 0 if healthy else loader.count(source.id)
     mounts = {*source.mounts, *report.mounts}
 
-    def hold_all(reason: str) -> Verdict:
-        _unpair_copies(ledger, source.id)
-        return Verdict([reason], _hold(ledger, source.id), 0, mounts)
+    def hold_all(reason: str) -> RemovalDecision:
+        _unpair_copies(database, source.id)
+        return RemovalDecision([reason], _hold(database, source.id), 0, mounts)
 
     kept = f" None of the {stored:,} images of {source.uri} was removed." if stored else ""
-    if report.problems and not report.departed:
+    if report.problems and not report.is_gone:
         more = f" So it is with {len(report.problems) - 1:,} more." if report.problems[1:] else ""
         return hold_all(report.problems[0] + more + kept)
-    absorbed = report.departed and not report.problems
+    absorbed = report.is_gone and not report.problems
     if not (report.has_images or (absorbed and (lost < stored or not stored))):
-        if stored and lost <= _MOST_SHARE * stored:  # The rest have turned up elsewhere.
-            return Verdict([], 0, lost, mounts)
-        if report.departed or (stored and not report.failed_rows):
+        if stored and lost <= _MAX_LOST_SHARE * stored:  # The rest have turned up elsewhere.
+            return RemovalDecision([], 0, lost, mounts)
+        if report.is_gone or (stored and not report.failed_rows):
             state = report.problems[0] if report.problems else f"{source.uri} holds no images."
             way_out = f" If it has gone for good, run `lookalike remove {source.uri}`."
             return hold_all(state + kept + way_out)
@@ -62,11 +70,11 @@ def judge(report: SourceReport, ledger: Ledger, loader: Loader, allow_removals: 
         # A container sees its host's unmounted disk as a mount point that is empty.
         if folder in mounted and not is_empty(folder):
             continue
-        if _lost(ledger, source.id, f"{folder}/"):
+        if _lost(database, source.id, f"{folder}/"):
             loader.load_source(source.id)
-        if not allow_removals and _all_gone(ledger, source.id, f"{folder}/"):
-            _unpair_copies(ledger, source.id, f"{folder}/")
-            count = _hold(ledger, source.id, f"{folder}/")
+        if not allow_removals and _all_gone(database, source.id, f"{folder}/"):
+            _unpair_copies(database, source.id, f"{folder}/")
+            count = _hold(database, source.id, f"{folder}/")
             held += count
             objections.append(
                 f"Nothing seems to be mounted at {folder}, so its {count:,} images were not "
@@ -74,15 +82,15 @@ def judge(report: SourceReport, ledger: Ledger, loader: Loader, allow_removals: 
             )
         elif folder not in mounted and not objections:
             mounts.discard(place)
-    lost = _lost(ledger, source.id)
+    lost = _lost(database, source.id)
     if not allow_removals and (reason := too_many(lost, stored, source.uri)):
-        return Verdict([*objections, reason], held + _hold(ledger, source.id), 0, mounts)
-    return Verdict(objections, held, lost, mounts)
+        return RemovalDecision([*objections, reason], held + _hold(database, source.id), 0, mounts)
+    return RemovalDecision(objections, held, lost, mounts)
 
 
 def too_many(gone: int, stored: int, uri: str, nothing_left: bool = False) -> str | None:
-    """Say that so many of a source's images cannot go unasked, if they cannot."""
-    if gone <= max(_MOST_IMAGES, _MOST_SHARE * stored) and not nothing_left:
+    """Return an objection if removing `gone` of a source's `stored` images needs confirmation."""
+    if gone <= max(_MAX_LOST_IMAGES, _MAX_LOST_SHARE * stored) and not nothing_left:
         return None
     return (
         f"{gone:,} of the {stored:,} images of {uri} are gone or unreadable, so none was removed. "
@@ -90,22 +98,26 @@ def too_many(gone: int, stored: int, uri: str, nothing_left: bool = False) -> st
     )
 
 
-def _lost(ledger: Ledger, source: str, prefix: str = "") -> int:
-    return ledger.value(f"SELECT count(DISTINCT key) FROM old WHERE {_LOST}", source, prefix)
+def _lost(database: PlanDatabase, source: str, prefix: str = "") -> int:
+    """Count the images under a path prefix that are no longer listed and have not moved."""
+    return database.value(f"SELECT count(DISTINCT key) FROM old WHERE {_LOST}", source, prefix)
 
 
-def _hold(ledger: Ledger, source: str, prefix: str = "") -> int:
-    count = _lost(ledger, source, prefix)
-    ledger.query(f"UPDATE old SET vanished = 0, held = 1 WHERE {_LOST}", source, prefix)
+def _hold(database: PlanDatabase, source: str, prefix: str = "") -> int:
+    """Mark the images that `_lost` counts as held, and return their number."""
+    count = _lost(database, source, prefix)
+    database.query(f"UPDATE old SET vanished = 0, held = 1 WHERE {_LOST}", source, prefix)
     return count
 
 
-def _unpair_copies(ledger: Ledger, source: str, prefix: str = "") -> None:
-    """Take back the moves from a disk that may only be unmounted, where they may be copies.
+def _unpair_copies(database: PlanDatabase, source: str, prefix: str = "") -> None:
+    """Undo the moves that were inferred from a disk that may only be unmounted.
 
-    A file that was renamed has the stamp that it had, inode included, up to the time of change.
+    A file with the same content elsewhere may be a backup copy, and not the original. Only a real
+    rename is still taken as a move: it keeps the whole stamp, inode included, apart from the ctime
+    at its end.
     """
-    copies = ledger.query(
+    copies = database.query(
         """SELECT DISTINCT key FROM old JOIN pairs USING (key)
         WHERE source = ?1 AND substr(old.location, 1, length(?2)) = ?2
             AND pairs.location != old.location
@@ -119,13 +131,13 @@ def _unpair_copies(ledger: Ledger, source: str, prefix: str = "") -> None:
         source,
         prefix,
     ).fetchall()
-    ledger.each("DELETE FROM pairs WHERE key = ?", copies)
-    ledger.each("UPDATE old SET replaced = 0, vacated = 0 WHERE key = ?", copies)
+    database.each("DELETE FROM pairs WHERE key = ?", copies)
+    database.each("UPDATE old SET replaced = 0, vacated = 0 WHERE key = ?", copies)
 
 
-def _all_gone(ledger: Ledger, source: str, prefix: str) -> bool:
+def _all_gone(database: PlanDatabase, source: str, prefix: str) -> bool:
     """Whether a source has lost images under a folder, and has none left there."""
-    return bool(_lost(ledger, source, prefix)) and not ledger.value(
+    return bool(_lost(database, source, prefix)) and not database.value(
         """SELECT EXISTS (
             SELECT * FROM stored WHERE source = ?1 AND substr(location, 1, length(?2)) = ?2
             AND (NOT vanished OR location IN (SELECT location FROM listed))

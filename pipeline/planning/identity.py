@@ -1,6 +1,6 @@
 """Deciding which indexed image each new or changed row is, by its location and its content.
 
-The functions work on the ledger's tables, and are called in the order in which they stand here.
+The functions work on the database's tables, and are called in the order in which they stand here.
 """
 
 import json
@@ -17,11 +17,12 @@ from ...store import tags
 from ..sources.found import UNKNOWN_STAMP
 from ..sources.rows import Failure
 from .comparing import Inspection
-from .ledger import IS_FILE, Ledger
-from .loading import MOST_SELECTED, Loader
+from .database import IS_FILE, PlanDatabase
+from .loading import MAX_LOOKUPS, Loader
 
-_MOST_READ_TWICE = 4 << 30
-"""Beyond this many new bytes, it is quicker to learn every indexed size than to hash them all."""
+_MAX_BYTES_READ_TWICE = 4 << 30
+"""New files are hashed to see whether they have moved, and read again to be described. Beyond this
+many bytes it is quicker to load all records, and hash only the files whose size one of them has."""
 
 _AMONG = "source IN (SELECT value FROM json_each(?))"
 _NAME = "source || char(31) || name"
@@ -29,30 +30,30 @@ _NAME = "source || char(31) || name"
 _SHORT_STAMP = "substr(listed.stamp, 1, instr(listed.stamp || ';', ';') - 1)"
 
 
-def load_namesakes(ledger: Ledger, loader: Loader) -> None:
-    """Read the records that may have the name, the file or the key of a row that seems new."""
-    ledger.query("CREATE INDEX listed_location ON listed (location)")
-    ledger.query("CREATE INDEX listed_name ON listed (source, name)")
+def load_possible_matches(database: PlanDatabase, loader: Loader) -> None:
+    """Load the records that share a name, a file or a key with a row that seems new."""
+    database.query("CREATE INDEX listed_location ON listed (location)")
+    database.query("CREATE INDEX listed_name ON listed (source, name)")
     if loader.complete:
         return
     unknown = """FROM listed WHERE rowid NOT IN (
         SELECT listed.rowid FROM stored CROSS JOIN listed USING (source, name, location)
     )"""
-    count, size = ledger.query(f"SELECT count(*), total(size) {unknown}").fetchone()
-    if count > MOST_SELECTED or size > _MOST_READ_TWICE:
+    count, size = database.query(f"SELECT count(*), total(size) {unknown}").fetchone()
+    if count > MAX_LOOKUPS or size > _MAX_BYTES_READ_TWICE:
         loader.load_all()
         return
-    rows = ledger.query(f"SELECT source, name, location, key {unknown}").fetchall()
+    rows = database.query(f"SELECT source, name, location, key {unknown}").fetchall()
     names = {tags.name_tag(source, name) for source, name, _, _ in rows}
     loader.load_tagged(names | {tags.file_tag(location) for _, _, location, _ in rows})
     loader.load_keys(key for _, _, _, key in rows)
 
 
 def drop_repeated_names(
-    ledger: Ledger, tables: Collection[str]
+    database: PlanDatabase, tables: Collection[str]
 ) -> Iterator[tuple[str, str, Failure]]:
-    """Keep one row for each id or path of a table. Yield the source and part of each other."""
-    ledger.query(
+    """Keep a table's first row of each id or path. Yield source, part and failure of the rest."""
+    database.query(
         f"""CREATE TABLE repeated AS
         SELECT later.rowid AS number FROM (
             SELECT source, name, min(rowid) AS first FROM listed WHERE {_AMONG}
@@ -63,26 +64,26 @@ def drop_repeated_names(
         *[json.dumps(list(tables))] * 2,
     )
     repeated = "FROM listed WHERE rowid IN repeated"
-    for source, part, packed in ledger.query(f"SELECT source, part, packed {repeated}"):
+    for source, part, packed in database.query(f"SELECT source, part, packed {repeated}"):
         update = pickle.loads(packed)
         id_ = update.after.id or update.uri
         cause = f"the id {id_!r} is a duplicate, and only its first row is indexed"
         yield source, part, Failure(update.uri or id_, cause)
-    ledger.query(f"DELETE {repeated}")
+    database.query(f"DELETE {repeated}")
 
 
-def gather_touched(ledger: Ledger) -> None:
-    """Fill `old`, and take over the hashes of files whose stamps are as they were."""
-    ledger.query(
+def gather_touched(database: PlanDatabase) -> None:
+    """Fill the table `old`, and reuse the stored hash of each file whose stamp is unchanged."""
+    database.query(
         """CREATE TABLE old AS SELECT *, 0 AS vacated, 0 AS replaced, 0 AS held FROM stored
         WHERE key IN (
             SELECT key FROM stored WHERE vanished OR location IN (SELECT location FROM listed)
         )"""
     )
-    ledger.query("CREATE INDEX old_key ON old (key)")
-    ledger.query("CREATE INDEX old_location ON old (location)")
-    ledger.query("CREATE TABLE inspected (location TEXT PRIMARY KEY, inspection BLOB)")
-    ledger.query(
+    database.query("CREATE INDEX old_key ON old (key)")
+    database.query("CREATE INDEX old_location ON old (location)")
+    database.query("CREATE TABLE inspected (location TEXT PRIMARY KEY, inspection BLOB)")
+    database.query(
         """UPDATE listed SET content = old.content FROM old
         WHERE listed.location = old.location AND listed.stamp = old.stamp AND NOT migrated
             AND listed.content IS NULL AND old.stamp NOT IN ('', ?)""",
@@ -91,27 +92,29 @@ def gather_touched(ledger: Ledger) -> None:
 
 
 def rows_to_inspect(
-    ledger: Ledger, unlisted: Collection[str], complete: bool
+    database: PlanDatabase, unlisted: Collection[str], complete: bool
 ) -> Iterator[tuple[int, str]]:
-    """Yield the number and URI of each row whose content could make it an indexed image.
+    """Yield the row id and URI of each row that has to be hashed, since it may be an indexed image.
 
-    That is a row at an indexed location, or one of the size of an image that may have moved: one
-    that has vanished or, for a local row, any local image of the sources that the run leaves
-    `unlisted`. Every other row is new, and is read only once, to be described. Unless the ledger is
-    `complete`, those sources may have images of any size.
+    That is a row at an indexed location, or one with the same size as an image that may have moved.
+    Any other row is certainly new, and is read only once, to be described.
+
+    Args:
+        unlisted: The local sources that this run does not list. Any of their files may have moved.
+        complete: Whether all records are loaded. If not, those files may be of any size.
     """
-    ledger.query(
+    database.query(
         f"""CREATE TABLE sizes AS SELECT size, min(NOT vanished) AS only_local FROM stored
         WHERE vanished OR ({_AMONG} AND location LIKE '/%') GROUP BY size""",
         json.dumps(list(unlisted)),
     )
     if unlisted and not complete:
-        ledger.query("INSERT INTO sizes VALUES (NULL, 1)")
-    if not ledger.value("SELECT EXISTS (SELECT * FROM sizes) OR EXISTS (SELECT * FROM old)"):
+        database.query("INSERT INTO sizes VALUES (NULL, 1)")
+    if not database.value("SELECT EXISTS (SELECT * FROM sizes) OR EXISTS (SELECT * FROM old)"):
         return
-    ledger.query("CREATE INDEX sizes_size ON sizes (size)")
+    database.query("CREATE INDEX sizes_size ON sizes (size)")
     may_match = "SELECT * FROM sizes WHERE (NOT only_local OR listed.location LIKE '/%')"
-    for number, packed in ledger.query(
+    for number, packed in database.query(
         f"""SELECT rowid, packed FROM listed
         WHERE location IN (SELECT location FROM old WHERE migrated) OR content IS NULL AND (
             location IN (SELECT location FROM old)
@@ -123,24 +126,36 @@ def rows_to_inspect(
         yield number, pickle.loads(packed).uri
 
 
-def enter_inspections(ledger: Ledger, found: Iterable[tuple[int, Inspection]]) -> None:
-    """Enter what was learned of rows, given by their numbers."""
+def enter_inspections(database: PlanDatabase, found: Iterable[tuple[int, Inspection]]) -> None:
+    """Store the result of hashing each row, given with its row id."""
     rows = [(each.content, pickle.dumps(each), number) for number, each in found]
-    ledger.each("UPDATE listed SET content = ?1 WHERE rowid = ?3", rows)
-    ledger.each("REPLACE INTO inspected SELECT location, ?2 FROM listed WHERE rowid = ?3", rows)
+    database.each("UPDATE listed SET content = ?1 WHERE rowid = ?3", rows)
+    database.each("REPLACE INTO inspected SELECT location, ?2 FROM listed WHERE rowid = ?3", rows)
 
 
-def load_copies(ledger: Ledger, loader: Loader) -> None:
-    """Read the records that have the content of a new or changed row."""
+def load_copies(database: PlanDatabase, loader: Loader) -> None:
+    """Load the records that have the content hash of a new or changed row."""
     if not loader.complete:
-        contents = ledger.query("SELECT DISTINCT content FROM listed WHERE content NOT NULL")
+        contents = database.query("SELECT DISTINCT content FROM listed WHERE content NOT NULL")
         loader.load_tagged({tags.content_tag(content) for (content,) in contents})
 
 
-def pair_images(ledger: Ledger, unlisted: Collection[str], doubtful: Collection[str]) -> None:
-    """Fill `pairs`. The `doubtful` sources could not be listed in full."""
-    if unlisted and ledger.listed:
-        ledger.query(
+def pair_images(
+    database: PlanDatabase, unlisted: Collection[str], incomplete: Collection[str]
+) -> None:
+    """Fill the table `pairs`, matching rows to indexed images from the surest evidence down.
+
+    1. Same content at the same location: only the row's label or metadata changed.
+    2. Same content, and the old location is vacated: a move. The same name is preferred.
+    3. Same name in the same source, and the old location is vacated: a row that names a new file.
+    4. Same location: the file was edited.
+
+    Args:
+        unlisted: The local sources that this run does not list.
+        incomplete: The sources that could not be listed in full.
+    """
+    if unlisted and database.listed:
+        database.query(
             f"""INSERT INTO old SELECT *, 0, 0, 0 FROM stored WHERE key IN (
                 SELECT key FROM stored WHERE {_AMONG} AND location LIKE '/%' AND (
                     content IN (SELECT content FROM listed)
@@ -149,24 +164,24 @@ def pair_images(ledger: Ledger, unlisted: Collection[str], doubtful: Collection[
             )""",
             json.dumps(list(unlisted)),
         )
-    if not ledger.value("SELECT EXISTS (SELECT * FROM old)"):
+    if not database.value("SELECT EXISTS (SELECT * FROM old)"):
         return
-    _adopt_hashes(ledger)
-    _pair(ledger, "content || location")
-    _mark_vacated(ledger, doubtful)
-    _pair(ledger, f"content || {_NAME}", "vacated")
-    _pair(ledger, "content", "vacated")
-    _pair(ledger, _NAME, "vacated")
-    _pair(ledger, "location", IS_FILE)
+    _adopt_hashes(database)
+    _pair(database, "content || location")
+    _mark_vacated(database, incomplete)
+    _pair(database, f"content || {_NAME}", "vacated")
+    _pair(database, "content", "vacated")
+    _pair(database, _NAME, "vacated")
+    _pair(database, "location", IS_FILE)
 
 
-def mark_replaced(ledger: Ledger, tables: Collection[str], departed: Collection[str]) -> None:
-    """Mark the vanished listings that are no loss, because a new row stands for them.
+def mark_replaced(database: PlanDatabase, tables: Collection[str], gone: Collection[str]) -> None:
+    """Mark the vanished listings whose images are still listed by a new row, and so are not lost.
 
-    A source that is `departed` has moved, or become part of another, if a source of its kind now
-    lists its images.
+    The listings of the sources that are `gone` count as replaced if another source of the same
+    kind, table or folder, now lists their images.
     """
-    ledger.query(
+    database.query(
         f"""UPDATE old SET replaced = 1 WHERE vanished AND (
             EXISTS (SELECT * FROM listed WHERE source = old.source AND name = old.name)
             OR EXISTS (
@@ -177,35 +192,36 @@ def mark_replaced(ledger: Ledger, tables: Collection[str], departed: Collection[
                 )
             )
         )""",
-        json.dumps(list(departed)),
+        json.dumps(list(gone)),
         *[json.dumps(list(tables))] * 2,
     )
 
 
-def parts_in_doubt(ledger: Ledger) -> list[tuple[str, str]]:
-    """Return the source and name of each part whose listings no longer mirror its rows.
+def parts_to_compare_again(database: PlanDatabase) -> list[tuple[str, str]]:
+    """Return the source and name of each part whose stored listings will differ from its rows.
 
-    Either a guard has kept one, or an image has moved away from one that was not listed.
+    Either a guard has held one of its images, or an image has moved out of it and it was not
+    listed.
     """
-    return ledger.query(
+    return database.query(
         """SELECT DISTINCT source, part FROM old LEFT JOIN pairs USING (key)
         WHERE held OR vacated AND NOT vanished AND pairs.location IS NOT old.location"""
     ).fetchall()
 
 
-def _adopt_hashes(ledger: Ledger) -> None:
-    """Format 1 kept no hash of a file. One of the same name, size and time is taken to be it."""
-    if not ledger.value("SELECT EXISTS (SELECT * FROM old WHERE content IS NULL)"):
+def _adopt_hashes(database: PlanDatabase) -> None:
+    """Give each record from format 1 the hash of the listed file with its name, size and mtime."""
+    if not database.value("SELECT EXISTS (SELECT * FROM old WHERE content IS NULL)"):
         return
     # Stripping every character that is not a slash from the right leaves the folder.
     file_name = "substr({0}, length(rtrim({0}, replace({0}, '/', ''))) + 1)".format
-    ledger.query(
+    database.query(
         f"""CREATE TABLE hashes AS SELECT location, content,
         {_SHORT_STAMP} || {file_name("location")} AS signature FROM listed WHERE content NOT NULL"""
     )
-    ledger.query("CREATE INDEX hashes_signature ON hashes (signature, location)")
+    database.query("CREATE INDEX hashes_signature ON hashes (signature, location)")
     same = f"FROM hashes WHERE signature = old.stamp || {file_name('old.location')}"
-    ledger.query(
+    database.query(
         f"""UPDATE old SET content = coalesce(
             (SELECT content {same} AND location = old.location),
             (SELECT min(content) {same} HAVING min(content) = max(content))
@@ -213,25 +229,25 @@ def _adopt_hashes(ledger: Ledger) -> None:
     )
 
 
-def _mark_vacated(ledger: Ledger, doubtful: Collection[str]) -> None:
+def _mark_vacated(database: PlanDatabase, incomplete: Collection[str]) -> None:
     """Mark the images that are no longer where the index has them, so that they can have moved."""
     unpaired = "key NOT IN (SELECT key FROM pairs)"
-    ledger.query(
+    database.query(
         f"""UPDATE old SET vacated = 1 WHERE {unpaired} AND (
             location IN (SELECT location FROM listed)
             OR key IN (SELECT key FROM old GROUP BY key HAVING min(vanished AND NOT {_AMONG}))
         )""",
-        json.dumps(list(doubtful)),
+        json.dumps(list(incomplete)),
     )
-    # A source that was not listed, or not in full, says nothing. So the file is looked for.
-    unsure = ledger.query(
+    # Absence from a source that was not listed in full proves nothing, so check the file itself.
+    unsure = database.query(
         f"""SELECT DISTINCT location FROM old WHERE NOT vacated AND {unpaired}
         AND content IN (SELECT content FROM listed)"""
     ).fetchall()
     is_gone = lru_cache(maxsize=1024)(_is_gone)
     files = ((at, container_of(at) or at) for (at,) in unsure)
     gone = [(at,) for at, file in files if "#id=" not in at and is_gone(file)]
-    ledger.each("UPDATE old SET vacated = 1 WHERE location = ?", gone)
+    database.each("UPDATE old SET vacated = 1 WHERE location = ?", gone)
 
 
 def _is_gone(uri: str) -> bool:
@@ -244,19 +260,19 @@ def _is_gone(uri: str) -> bool:
     return isinstance(found, MissingFileError)
 
 
-def _pair(ledger: Ledger, value: str, condition: str = "1") -> None:
-    """Pair the locations and the images that are still single and have the same `value`.
+def _pair(database: PlanDatabase, value: str, condition: str = "1") -> None:
+    """Pair the still unpaired locations and images for which the SQL expression `value` is equal.
 
-    Where several have one value, as exact copies do, they are paired off in order.
+    Where several have one value, as exact copies do, they are paired in order of location.
     """
     numbered = f"{value} AS value, row_number() OVER (PARTITION BY {value} ORDER BY location) AS n"
-    ledger.query("CREATE TABLE single (key, value TEXT, n INT, PRIMARY KEY (value, n))")
-    ledger.query(
+    database.query("CREATE TABLE single (key, value TEXT, n INT, PRIMARY KEY (value, n))")
+    database.query(
         f"""INSERT INTO single SELECT key, {numbered} FROM old
         WHERE {condition} AND {value} NOT NULL AND key NOT IN (SELECT key FROM pairs)
         GROUP BY key, value"""
     )
-    ledger.query(
+    database.query(
         f"""INSERT OR IGNORE INTO pairs SELECT location, key FROM (
             SELECT location, {numbered} FROM listed
             WHERE location NOT IN (SELECT location FROM pairs)
@@ -264,4 +280,4 @@ def _pair(ledger: Ledger, value: str, condition: str = "1") -> None:
             GROUP BY location, value
         ) CROSS JOIN single USING (value, n)"""
     )
-    ledger.query("DROP TABLE single")
+    database.query("DROP TABLE single")

@@ -19,13 +19,14 @@ class Sources(NamedTuple):
     listed: list[Source]
     """Those to list. One that was named by a signed URL has its signature here."""
     absorbed: list[Source]
-    """Folders inside one of those, which takes over their images."""
+    """Folders that lie inside a listed folder, which takes over their images."""
 
 
 def merge_sources(known: Sequence[Source], named: Sequence[Source], everything: bool) -> Sources:
-    """Join the sources that a run names to those of the catalog, and list them or `everything`.
+    """Add the `named` sources to those `known` to the catalog, and choose the ones to list.
 
-    A folder inside another is part of the outer one, so naming it lists the outer one.
+    Those are the named ones, or all with `everything`. A folder inside another counts as part of
+    the outer one, so naming it lists the outer one.
     """
     merged = {source.uri: source for source in known}
     signed = {without_secrets(source.uri): source.uri for source in named}

@@ -13,7 +13,7 @@ from ...store.sources import Source
 from ..sources.rows import Failure
 from ..summary import Step
 from .changes import Change
-from .settled import Marks
+from .part_versions import PartVersions
 from .spool import Spool
 from .target import Target
 from .updates import Removal
@@ -30,22 +30,26 @@ class Plan:
     """The ids of the sources that have moved, or become part of another."""
     listed: Mapping[str, int]
     """The ids of the sources that were listed, each with how many images it has lost."""
-    marks: Marks
-    """As they will be, if every image can be read."""
+    versions: PartVersions
+    """The part versions to store after the run, provided that every image can be read."""
 
     to_describe: Spool[Change]
     to_rewrite: Spool[Change]
     """Changes of place, stamp, label or metadata, for which no image is read."""
     to_remove: Spool[Removal]
-    strays: Spool[tuple[str, str]]
+    orphans: Spool[tuple[str, str]]
     """The collection and key of each point that belongs to no image."""
-    left_behind: Spool[str]
-    """The images that some collection lacks, and that none of the listed rows can supply."""
+    unsupplied: Spool[str]
+    """The keys of outdated images that no listed row names, which this run cannot describe."""
 
     counts: Counter[str]
-    """How many images, or tiles, are to be `added`, `updated`, `moved` and `removed`, how many are
-    `held` back from removal, how many are `described` again, and how many changed ones are
-    `entering` or `leaving` the sources that were listed."""
+    """Numbers of images, or of tiles, under these keys.
+
+        added, updated, moved, removed   as in the summary
+        held                             kept by a guard
+        described                        indexed already, and getting new vectors
+        entering, leaving                joining or leaving the sources that this run lists
+    """
     failures: Spool[Failure]
     objections: Sequence[str]
     """Why removals were held back, or sources could not be listed."""
@@ -55,7 +59,7 @@ class Plan:
     @property
     def writes(self) -> bool:
         """Whether any record or point changes."""
-        work = self.to_describe, self.to_rewrite, self.to_remove, self.strays
+        work = self.to_describe, self.to_rewrite, self.to_remove, self.orphans
         return any(work) or bool(self.target.to_create)
 
     def listed_points(self, store: Store, catalog: Catalog) -> int:
@@ -69,7 +73,7 @@ class Plan:
         )
 
     def steps(self, index: Index | None) -> Iterator[Step]:
-        """Spell out what happens to each image that does not stay as it is."""
+        """Yield the lines of `--dry-run`: one for each image that changes."""
         for spool in (self.to_rewrite, self.to_describe):
             for change in spool:
                 update = change.unpack()

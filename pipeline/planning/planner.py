@@ -18,15 +18,15 @@ from ..cluster import Workers
 from ..execution.extraction import Job
 from ..sources.walking import find_root
 from . import identity
+from .change_finder import ChangeFinder, SourceReport
 from .comparing import inspect
-from .guards import Verdict, is_empty, judge
-from .ledger import Ledger
+from .database import PlanDatabase
+from .guards import RemovalDecision, decide_removals, is_empty
 from .loading import Loader
 from .ownership import Sources
+from .part_versions import PartVersions, invalidate, read_versions
 from .plan import Plan
-from .settled import Marks, read_marks, unsettle
 from .spool import Spool
-from .survey import SourceReport, Survey
 from .target import Target
 from .updates import Updates
 
@@ -47,131 +47,141 @@ class Planner:
         self._sources, self._workers = sources, workers
         self._by_id = {source.id: source for source in sources.remembered}
         self._tables = [source.id for source in sources.remembered if source.kind == "table"]
-        self._ledger = Ledger()
+        self._database = PlanDatabase()
         progress.stage("Looking for changes")
-        self._loader = Loader(index, target, self._by_id, self._ledger)
+        self._loader = Loader(index, target, self._by_id, self._database)
 
     def plan(self, allow_removals: bool) -> Plan:
         """Work out what the run has to do."""
-        with closing(self._ledger) as ledger:
-            survey = Survey(
-                self._target, ledger, self._loader, self._workers, [self._store.address]
+        with closing(self._database) as database:
+            finder = ChangeFinder(
+                self._target, database, self._loader, self._workers, [self._store.address]
             )
-            marks = {}
+            versions = {}
             if self._index and not (self._target.staged or self._loader.measuring):
-                marks = read_marks(self._store, self._index.catalog)
+                versions = read_versions(self._store, self._index.catalog)
             reports = {
-                source.id: survey.list_source(source, self._by_id[source.id], marks.get(source.id))
+                source.id: finder.list_source(
+                    source, self._by_id[source.id], versions.get(source.id)
+                )
                 for source in self._sources.listed
             }
-            reports |= {report.source.id: report for report in self._deserted_sources(reports)}
-            self._recognise(survey, reports)
-            verdicts = {
-                id_: judge(each, ledger, self._loader, allow_removals)
+            reports |= {report.source.id: report for report in self._missing_or_absorbed(reports)}
+            self._recognise(finder, reports)
+            decisions = {
+                id_: decide_removals(each, database, self._loader, allow_removals)
                 for id_, each in reports.items()
             }
-            return self._assemble(survey, reports, verdicts, marks)
+            return self._assemble(finder, reports, decisions, versions)
 
-    def _deserted_sources(self, reports: dict[str, SourceReport]) -> list[SourceReport]:
-        """The folders that a listed one has absorbed, and the sources that may have moved to it."""
-        deserted = [SourceReport(source, departed=True) for source in self._sources.absorbed]
-        for source in self._sources.remembered if self._ledger.listed else ():
+    def _missing_or_absorbed(self, reports: dict[str, SourceReport]) -> list[SourceReport]:
+        """Report on the unlisted sources whose images may now belong to a listed one.
+
+        Those are the folders inside a listed folder, and the sources that are missing or empty.
+        """
+        found = [SourceReport(source, is_gone=True) for source in self._sources.absorbed]
+        for source in self._sources.remembered if self._database.listed else ():
             if source.id in (*reports, WRITER) or source in self._sources.absorbed:
                 continue
             if problem := _why_missing(source):
-                deserted.append(
-                    SourceReport(source, named=False, departed=True, problems=[problem])
-                )
+                found.append(SourceReport(source, named=False, is_gone=True, problems=[problem]))
             elif is_empty(source.uri):
-                deserted.append(SourceReport(source, named=False))
-        for report in deserted:
+                found.append(SourceReport(source, named=False))
+        for report in found:
             self._loader.load_source(report.source.id)
-            self._ledger.vanish_parts(report.source.id)
-        return deserted
+            self._database.vanish_parts(report.source.id)
+        return found
 
-    def _recognise(self, survey: Survey, reports: dict[str, SourceReport]) -> None:
-        ledger, loader = self._ledger, self._loader
-        identity.load_namesakes(ledger, loader)
-        for source, part, failure in identity.drop_repeated_names(ledger, self._tables):
-            survey.failures.append(failure)
-            reports[source].unsettle(part)
-        identity.gather_touched(ledger)
+    def _recognise(self, finder: ChangeFinder, reports: dict[str, SourceReport]) -> None:
+        """Decide which new or changed rows are images that the index already has."""
+        database, loader = self._database, self._loader
+        identity.load_possible_matches(database, loader)
+        for source, part, failure in identity.drop_repeated_names(database, self._tables):
+            finder.failures.append(failure)
+            reports[source].invalidate(part)
+        identity.gather_touched(database)
 
         # Files may have come from a local source that the run does not list.
         unlisted = [s.id for s in self._by_id.values() if s.id not in reports and local_path(s.uri)]
-        if self._target.reads_images and ledger.listed:
-            migrated = ledger.value("SELECT EXISTS (SELECT * FROM stored WHERE migrated)")
+        if self._target.reads_images and database.listed:
+            migrated = database.value("SELECT EXISTS (SELECT * FROM stored WHERE migrated)")
             with closing(Spool[tuple[int, str]]()) as rows:
-                rows.extend(identity.rows_to_inspect(ledger, unlisted, loader.complete))
+                rows.extend(identity.rows_to_inspect(database, unlisted, loader.complete))
                 task, job = partial(inspect, migrated), Job(self._target.settings)
                 for batch, found in self._workers.run("Comparing", task, job, rows, len(rows)):
                     pairs = zip(batch, found or [None], strict=True)
-                    identity.enter_inspections(ledger, ((n, it) for (n, _), it in pairs if it))
-        doubtful = [id_ for id_, each in reports.items() if each.problems and not each.departed]
+                    identity.enter_inspections(database, ((n, it) for (n, _), it in pairs if it))
+        incomplete = [id_ for id_, each in reports.items() if each.problems and not each.is_gone]
         if unlisted:
-            identity.load_copies(ledger, loader)
-        identity.pair_images(ledger, unlisted, doubtful)
-        identity.mark_replaced(ledger, self._tables, _departed(reports))
+            identity.load_copies(database, loader)
+        identity.pair_images(database, unlisted, incomplete)
+        identity.mark_replaced(database, self._tables, _gone_sources(reports))
 
     def _assemble(
         self,
-        survey: Survey,
+        finder: ChangeFinder,
         reports: dict[str, SourceReport],
-        verdicts: dict[str, Verdict],
-        marks: Marks,
+        decisions: dict[str, RemovalDecision],
+        versions: PartVersions,
     ) -> Plan:
-        ledger, remembered = self._ledger, self._sources.remembered
-        named = [verdicts[id_] for id_, report in reports.items() if report.named]
-        objections = [reason for verdict in named for reason in verdict.objections]
-        held = sum(verdict.held for verdict in named)
+        """Turn the database into a plan, or raise `SourceError` if the run must not start."""
+        database, remembered = self._database, self._sources.remembered
+        named = [decisions[id_] for id_, report in reports.items() if report.named]
+        objections = [reason for decision in named for reason in decision.objections]
+        held = sum(decision.held for decision in named)
         # A new source that turned out to hold nothing would fail every later run.
         empty = {id_ for id_, each in reports.items() if not (each.has_images or each.failed_rows)}
         known = {source.id for source in self._index.catalog.sources} if self._index else set()
         objections += (
             f"{reports[id_].source.uri} holds no images."
             for id_ in sorted(empty - known)
-            if not verdicts[id_].objections
+            if not decisions[id_].objections
         )
         # A new collection would lack the images that are held back.
         if objections and (empty >= reports.keys() or (self._target.staged and held)):
             raise SourceError(" ".join(objections))
 
-        marks = marks | {id_: report.marks for id_, report in reports.items()}
-        for source, part in identity.parts_in_doubt(ledger):
-            unsettle(marks, source, part_tag(source, part))
+        versions = versions | {id_: report.versions for id_, report in reports.items()}
+        for source, part in identity.parts_to_compare_again(database):
+            invalidate(versions, source, part_tag(source, part))
 
-        listed = {id_: each for id_, each in reports.items() if each.named and not each.departed}
-        updates = Updates(ledger, self._index, self._target, remembered, _departed(reports))
+        listed = {id_: each for id_, each in reports.items() if each.named and not each.is_gone}
+        updates = Updates(database, self._index, self._target, remembered, _gone_sources(reports))
         work = updates.work(listed)
         work.counts["held"] = held
         return Plan(
             target=self._target,
             sources=[
-                _revised(source, reports.get(source.id), verdicts.get(source.id))
+                _revised(source, reports.get(source.id), decisions.get(source.id))
                 for source in remembered
                 if source.id not in empty - known
             ],
-            forgotten=frozenset(id_ for id_ in _departed(reports) if not verdicts[id_].objections),
-            listed={id_: verdicts[id_].lost for id_ in listed},
-            marks=marks,
+            forgotten=frozenset(
+                id_ for id_ in _gone_sources(reports) if not decisions[id_].objections
+            ),
+            listed={id_: decisions[id_].lost for id_ in listed},
+            versions=versions,
             **work._asdict(),
-            strays=self._loader.strays,
-            failures=survey.failures,
+            orphans=self._loader.orphans,
+            failures=finder.failures,
             objections=objections,
-            fields=survey.fields,
-            vector_sizes=survey.vector_sizes,
+            fields=finder.fields,
+            vector_sizes=finder.vector_sizes,
         )
 
 
-def _departed(reports: dict[str, SourceReport]) -> Sequence[str]:
-    return [id_ for id_, report in reports.items() if report.departed]
+def _gone_sources(reports: dict[str, SourceReport]) -> Sequence[str]:
+    return [id_ for id_, report in reports.items() if report.is_gone]
 
 
-def _revised(source: Source, report: SourceReport | None, verdict: Verdict | None) -> Source:
-    if not (report and verdict):
+def _revised(
+    source: Source, report: SourceReport | None, decision: RemovalDecision | None
+) -> Source:
+    """Return a source with the example images and mount points that this run has found."""
+    if not (report and decision):
         return source
     return replace(
-        source, examples=report.examples or source.examples, mounts=sorted(verdict.mounts)
+        source, examples=report.examples or source.examples, mounts=sorted(decision.mounts)
     )
 
 

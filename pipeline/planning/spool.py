@@ -11,7 +11,7 @@ _CHUNK = 2048
 
 
 class Spool(Generic[Item]):
-    """Append, then read in order as often as needed. Its file has no name and dies with it."""
+    """An append-only list that can be read any number of times, kept in a temporary file."""
 
     def __init__(self) -> None:
         self._file = None

@@ -15,7 +15,7 @@ from ...store.catalog import Catalog, CollectionInfo, Settings
 from ...store.collection import Encoding
 
 MAX_DESCRIPTORS = 62
-"""A plan keeps one bit for each in a 64-bit integer."""
+"""A plan keeps one bit for each descriptor in a 64-bit integer."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Request:
         rebuild: bool,
         **settings: Any,
     ) -> "Request":
-        """Refuse what is wrong whatever the index holds."""
+        """Build a request, after the checks that do not depend on the index."""
         given = {name: value for name, value in settings.items() if value is not None}
         for name, low in {"max_side": 0, "tile": 0, "shards": 1, "replicas": 1}.items():
             require_range(_option(name), given.get(name, low), low)
@@ -67,7 +67,7 @@ class NewCollection:
 
 @dataclass(frozen=True)
 class Target:
-    """The generation that is live when the run ends."""
+    """The collections and settings that the index is to have when the run ends."""
 
     settings: Settings
     specs: list[str]
@@ -75,7 +75,7 @@ class Target:
     """Live collections, and those that an interrupted run had begun."""
     to_create: dict[str, NewCollection]
     staged: bool
-    """Whether some collections go live only at the end, so that every source is needed."""
+    """Whether new collections are built beside the live ones, to go live together at the end."""
     weights: dict[str, float]
 
     @property
@@ -94,12 +94,12 @@ class Target:
         return any(parse_descriptor(spec).neural for spec in self.specs)
 
     def bits(self, specs: Iterable[str]) -> int:
-        """The set of some of `specs`, as a bit for each."""
+        """Return a bit mask in which bit i is set if `self.specs[i]` is among `specs`."""
         return sum(1 << self.specs.index(spec) for spec in specs)
 
 
 def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str] = ()) -> Target:
-    """Set a request against the catalog. `refit` names live collections to build again."""
+    """Combine a request with what the index has. `refit` names live collections to build again."""
     live = catalog.live.collections if catalog else {}
     settings = request.applied_to(catalog.live.settings if catalog else Settings())
     specs = request.descriptors or list(live) or expand_specs("default")
@@ -110,7 +110,7 @@ def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str
             _require_usable(spec, info, request.distances if spec in specs else None)
         kept = {spec: info for spec, info in live.items() if spec not in refit}
         specs = list(dict.fromkeys([*live, *specs]))
-    # Images are listed and counted in the first collection, and a search must not open this one.
+    # Every search opens the first collection, to count images. That of keypoints is slow to open.
     specs = sorted(specs, key=lambda spec: spec == KEYPOINTS)
     require_range("The number of descriptors", len(specs), 1, MAX_DESCRIPTORS)
 
@@ -124,7 +124,7 @@ def choose_target(catalog: Catalog | None, request: Request, refit: Sequence[str
             new = _new_collection(
                 spec, request.distances or (live[spec].distances if spec in live else None)
             )
-        if spec in begun and begun[spec] != live.get(spec) and _fulfils(begun[spec], spec, new):
+        if spec in begun and begun[spec] != live.get(spec) and _can_resume(begun[spec], spec, new):
             existing[spec] = begun[spec]
         else:
             to_create[spec] = new
@@ -145,7 +145,8 @@ def _new_collection(spec: str, distances: list[str] | None) -> NewCollection:
     return NewCollection(descriptor, distances)
 
 
-def _fulfils(info: CollectionInfo, spec: str, new: NewCollection) -> bool:
+def _can_resume(info: CollectionInfo, spec: str, new: NewCollection) -> bool:
+    """Whether a collection that an interrupted run began is just the one that is wanted now."""
     wanted = canonical_spec(spec, new.descriptor), new.descriptor.version, new.distances
     return (info.pinned, info.version, info.distances) == wanted
 

@@ -1,4 +1,4 @@
-"""From the ledger's pairs to the new record of each image, and the work that it needs."""
+"""From the database's pairs to each image's new record, and the vectors that it needs."""
 
 import pickle
 import posixpath
@@ -18,12 +18,12 @@ from ...store.sources import Source
 from ...store.tiles import point_keys
 from .changes import MEASURE, Change, Kind, Update, with_content
 from .comparing import Inspection
-from .ledger import IS_FILE, Ledger
+from .database import IS_FILE, PlanDatabase
 from .spool import Spool
 from .target import Target
 
-# A listing leaves an image that is at no listed row if it has vanished, or if its file is now
-# another image, which takes it over.
+# An SQL test for the listings that an unpaired image loses: those that have vanished, and those
+# whose file now holds another image.
 _LEAVING = f"vanished OR {IS_FILE} AND location IN (SELECT location FROM listed)"
 
 
@@ -36,37 +36,37 @@ class Removal(NamedTuple):
 
 
 class Work(NamedTuple):
-    """The fields of a `Plan` that have the same names."""
+    """The part of a `Plan` that comes from here. Its fields are explained there."""
 
     to_describe: Spool[Change]
     to_rewrite: Spool[Change]
     to_remove: Spool[Removal]
-    left_behind: Spool[str]
+    unsupplied: Spool[str]
     counts: Counter[str]
 
 
-class _Arrival(NamedTuple):
+class _ChangedLocation(NamedTuple):
     """A location that has new or changed rows."""
 
     location: str
     key: str | None
-    """The indexed image that is there now, if it is one."""
+    """The key of the indexed image that is there now, or None if the image is new."""
     staying: list[tuple[str, str, str, str]]
-    """The key, source, part and name of each stored listing that goes on naming the location."""
+    """The key, source, part and name of each stored listing that still names this location."""
 
 
 class Updates:
-    """Turns a ledger into changes and removals. `departed` sources are missing or absorbed."""
+    """Turns the database into changes and removals. `gone` sources are missing or absorbed."""
 
     def __init__(
         self,
-        ledger: Ledger,
+        database: PlanDatabase,
         index: Index | None,
         target: Target,
         sources: Sequence[Source],
-        departed: Collection[str],
+        gone: Collection[str],
     ) -> None:
-        self._ledger, self._index, self._target, self._departed = ledger, index, target, departed
+        self._database, self._index, self._target, self._gone = database, index, target, gone
         self._order = {source.id: position for position, source in enumerate(sources)}
         self._everything = target.bits(target.specs)
         self._precomputed = target.bits(target.columns)
@@ -94,23 +94,24 @@ class Updates:
                 )
                 work.counts["entering"] += tiles if stays and not was else 0
                 work.counts["leaving"] += tiles if kind != "unchanged" and not stays else 0
-        unsupplied = self._ledger.query(
+        rows = self._database.query(
             f"""SELECT key FROM (
-                SELECT key FROM behind
+                SELECT key FROM outdated
                 UNION SELECT key FROM stored WHERE {self._not_yet_created:d} OR name = ''
             ) WHERE key NOT IN (SELECT key FROM pairs)
                 AND key NOT IN (SELECT key FROM stored WHERE source = '{WRITER}' AND name != '')
                 AND key NOT IN (SELECT key FROM old GROUP BY key HAVING min({_LEAVING}))"""
         )
-        work.left_behind.extend(key for (key,) in unsupplied)
+        work.unsupplied.extend(key for (key,) in rows)
         return work
 
     def _of_listed_rows(self) -> Iterator[tuple[Change, Update | None]]:
         """Yield a change for each location that needs one, in the order of the listing.
 
-        A new image that one row names comes as its worker listed it, without its update.
+        The usual case is a new image that only one row names. Its update stays pickled, and None is
+        yielded in its place. All other locations are `involved`, and need their records.
         """
-        self._ledger.query(
+        self._database.query(
             """CREATE TABLE involved AS SELECT location, min(rowid) AS first FROM listed
             WHERE location IN (
                 SELECT location FROM listed GROUP BY location HAVING count(*) > 1
@@ -119,25 +120,25 @@ class Updates:
                     WHERE key IN (SELECT key FROM stored WHERE key IN (SELECT key FROM listed))
             ) GROUP BY location"""
         )
-        self._ledger.query("CREATE UNIQUE INDEX involved_location ON involved (location)")
-        rows = self._ledger.query(
+        self._database.query("CREATE UNIQUE INDEX involved_location ON involved (location)")
+        rows = self._database.query(
             """SELECT key, packed, involved.location FROM listed LEFT JOIN involved USING (location)
             WHERE first IS NULL OR first = listed.rowid ORDER BY listed.rowid"""
         )
         for chunk in chunks(rows):
-            arrivals = {at: self._arrival(at) for _, _, at in chunk if at}
-            keys = {row[0] for each in arrivals.values() for row in each.staying}
-            keys |= {each.key for each in arrivals.values() if each.key}
+            changed = {at: self._changed_location(at) for _, _, at in chunk if at}
+            keys = {row[0] for each in changed.values() for row in each.staying}
+            keys |= {each.key for each in changed.values() if each.key}
             records, tiles = self._fetch(keys)
             for key, packed, location in chunk:
                 if not location:
                     yield Change(key, self._everything, packed), None
-                elif change := self._change(arrivals[location], records, tiles):
+                elif change := self._change(changed[location], records, tiles):
                     yield change
 
     def _of_other_images(self) -> Iterator[tuple[Change, Update] | Removal]:
-        """Yield what becomes of the images that have lost a listing, and are at no listed row."""
-        rows = self._ledger.query(
+        """Yield a change or removal for each unpaired image that has lost a listing."""
+        rows = self._database.query(
             f"""SELECT key, source, part, name, {_LEAVING}
             FROM old WHERE key NOT IN (SELECT key FROM pairs) ORDER BY key"""
         )
@@ -161,9 +162,10 @@ class Updates:
                 yield Change(key, 0, update.pack()), update
 
     def _of_writers_pictures(self) -> Iterator[tuple[Change, Update]]:
-        """No source lists these. Where a collection lacks one, it is read from the store."""
-        rows = self._ledger.query(
-            """SELECT key, location, ?1 | coalesce(todo, 0) FROM stored LEFT JOIN behind USING (key)
+        """Yield a change for each picture of a `Writer` that some collection lacks."""
+        rows = self._database.query(
+            """SELECT key, location, ?1 | coalesce(todo, 0)
+            FROM stored LEFT JOIN outdated USING (key)
             WHERE source = ?2 AND name != '' AND (?1 OR todo)""",
             self._not_yet_created,
             WRITER,
@@ -172,11 +174,11 @@ class Updates:
             records, tiles = self._fetch([key for key, _, _ in chunk])
             for key, uri, todo in chunk:
                 if record := records.get(key):
-                    update = Update(record, uri, None, record, "updated", tiles[key], behind=True)
+                    update = Update(record, uri, None, record, "updated", tiles[key], outdated=True)
                     yield Change(key, todo, update.pack()), update
 
-    def _arrival(self, location: str) -> _Arrival:
-        query = self._ledger.query
+    def _changed_location(self, location: str) -> _ChangedLocation:
+        query = self._database.query
         (key,) = query("SELECT key FROM pairs WHERE location = ?", location).fetchone() or [None]
         staying = query(
             f"""SELECT key, source, part, name FROM old
@@ -184,19 +186,20 @@ class Updates:
             location,
             key,
         )
-        return _Arrival(location, key, staying.fetchall())
+        return _ChangedLocation(location, key, staying.fetchall())
 
     def _change(
-        self, arrival: _Arrival, records: Mapping[str, Record], tiles: Mapping[str, int]
+        self, changed: _ChangedLocation, records: Mapping[str, Record], tiles: Mapping[str, int]
     ) -> tuple[Change, Update] | None:
-        query = self._ledger.query
+        """Merge the rows and remaining listings of one location. Return None if nothing changes."""
+        query = self._database.query
         rows = query(
             "SELECT key, content, packed FROM listed WHERE location = ? ORDER BY rowid",
-            arrival.location,
+            changed.location,
         ).fetchall()
         updates: list[Update] = [pickle.loads(packed) for _, _, packed in rows]
         content = next((content for _, content, _ in rows if content), None)
-        packed = query("SELECT inspection FROM inspected WHERE location = ?", arrival.location)
+        packed = query("SELECT inspection FROM inspected WHERE location = ?", changed.location)
         inspection: Inspection | None = next((pickle.loads(each) for (each,) in packed), None)
 
         fresh = [update.after.listings[0] for update in updates]
@@ -204,7 +207,7 @@ class Updates:
             fresh = [with_content(each, inspection.content, inspection.size) for each in fresh]
         staying = [
             listing
-            for key, *identity in arrival.staying
+            for key, *identity in changed.staying
             for listing in records[key].listings
             if list(_identity(listing)) == identity
         ]
@@ -214,27 +217,27 @@ class Updates:
             updates[0].uri,
             updates[0].vectors,
         )
-        if arrival.key is None:
+        if changed.key is None:
             # An image that has moved keeps the key that this name would be given.
             key = str(uuid4()) if self._fetch([rows[0][0]])[0] else rows[0][0]
             return Change(key, self._everything, new.pack()), new
 
-        before = records[arrival.key]
-        todo, update = self._revised(arrival.key, arrival.location, before, new, inspection)
-        update = update._replace(tiles=tiles[arrival.key])
+        before = records[changed.key]
+        todo, update = self._revised(changed.key, changed.location, before, new, inspection)
+        update = update._replace(tiles=tiles[changed.key])
         if not todo and update.after == before:
             return None
-        return Change(arrival.key, todo, update.pack()), update
+        return Change(changed.key, todo, update.pack()), update
 
     def _revised(
         self, key: str, location: str, before: Record, new: Update, inspection: Inspection | None
     ) -> tuple[int, Update]:
-        """Return the collections to compute, and the update, for an indexed image at a location."""
-        old_location, old_content, todo = self._ledger.query(
-            "SELECT location, content, todo FROM old LEFT JOIN behind USING (key) WHERE key = ?",
+        """Return `Change.todo` and the update for an indexed image that is now at `location`."""
+        old_location, old_content, todo = self._database.query(
+            "SELECT location, content, todo FROM old LEFT JOIN outdated USING (key) WHERE key = ?",
             key,
         ).fetchone()
-        behind = (todo or 0) | self._not_yet_created
+        outdated = (todo or 0) | self._not_yet_created
         content, listings = new.after.content, new.after.listings
         after = before.with_listings(listings)
         old_vectors = {each.vectors for each in before.listings}
@@ -256,33 +259,32 @@ class Updates:
         else:
             picture = before.picture or (inspection.picture if inspection else None)
             after = after._replace(content=content or before.content, picture=picture)
-            todo = behind
+            todo = outdated
             if self._target.reads_images and not before.measures:
                 todo |= MEASURE
             if old_vectors != {each.vectors for each in listings}:
                 todo, kind = todo | self._precomputed, "updated"
             if self._has_moved(before, after, location != old_location, location):
                 kind = "moved"
-        if behind and kind == "unchanged":
+        if outdated and kind == "unchanged":
             kind = "updated"
-        return todo, Update(after, new.uri, new.vectors, before, kind, behind=bool(behind))
+        return todo, Update(after, new.uri, new.vectors, before, kind, outdated=bool(outdated))
 
     def _has_moved(self, before: Record, after: Record, elsewhere: bool, location: str) -> bool:
         sources = {each.source for each in before.listings}
         left = sources - {each.source for each in after.listings}
         if elsewhere:
-            # A row with an id that shifts among its table's shards is where it always was.
+            # A row with an id has not moved if it only has another position in its table.
             shifted = container_of(location) and after.id and after.id == before.id and not left
             return not shifted
-        return any(source in self._departed for source in left) and _says_the_same(before, after)
+        return any(source in self._gone for source in left) and _says_the_same(before, after)
 
     def _in_order(self, listings: list[Listing]) -> list[Listing]:
         """Sort by source, and within one put the file itself before the links to it."""
 
         def order(listing: Listing) -> tuple[int, bool, str, str]:
-            is_link = posixpath.dirname(listing.place) != posixpath.join(".", listing.part).rstrip(
-                "/"
-            )
+            listed_in = posixpath.join(".", listing.part).rstrip("/")
+            is_link = posixpath.dirname(listing.place) != listed_in
             return self._order[listing.source], is_link, listing.part, listing.name
 
         return sorted({_identity(each): each for each in listings}.values(), key=order)

@@ -10,7 +10,7 @@ from ...store.gallery import Vectors
 from .scoring import Part, Scorer
 
 K_FACTOR = 2.0
-"""The default of the one option that trades time for recall. See `ranking.py`."""
+"""The default of the one option that trades time for recall. See `nearest.py`."""
 
 LONGEST_LIST = 10_000
 """A request for more points than this is first compared with the size of the index."""

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from lookalike.pipeline import IncompleteRunError, remove_images
-from lookalike.pipeline.planning import comparing, ledger
+from lookalike.pipeline.planning import comparing, database
 from support.command import run
 from support.encoding import encoded
 from support.indexes import Place, counts
@@ -210,7 +210,7 @@ def test_an_unchanged_run_reads_no_record_and_opens_no_shard(
     shard = write_table(tmp_path / "t.parquet", image=[encoded(picture(0))])
     embedded.index([photos, shard])
     revision = embedded.searcher().snapshot().catalog.revision
-    monkeypatch.setattr(ledger.Ledger, "add_stored", None)
+    monkeypatch.setattr(database.PlanDatabase, "add_stored", None)
     monkeypatch.setattr(comparing, "_difference", None)
     assert counts(embedded.reindex()) == {"unchanged": 25}
     assert embedded.searcher().snapshot().catalog.revision == revision
@@ -218,8 +218,10 @@ def test_an_unchanged_run_reads_no_record_and_opens_no_shard(
 
 def test_a_small_change_reads_only_the_records_around_it(embedded, photos, tmp_path, monkeypatch):
     embedded.index([photos, labelled_folder(tmp_path / "others", 2, seed=1)])
-    read, add_stored = [], ledger.Ledger.add_stored
-    monkeypatch.setattr(ledger.Ledger, "add_stored", lambda *a: read.extend(a[1]) or add_stored(*a))
+    read, add_stored = [], database.PlanDatabase.add_stored
+    monkeypatch.setattr(
+        database.PlanDatabase, "add_stored", lambda *a: read.extend(a[1]) or add_stored(*a)
+    )
     save_picture(photos / "sky/new.png", 77)
     (photos / "sky/0.png").unlink()
     assert counts(embedded.index(photos)) == {"added": 1, "removed": 1, "unchanged": 23}
@@ -233,8 +235,8 @@ def test_shards_are_compared_on_the_workers(embedded, tmp_path, monkeypatch, ass
             images = [encoded(picture(seed)) for seed in (number + 3, last + number)]
             write_table(shards / f"{number}.parquet", image=images)
         summary = embedded.index(shards)
-        monkeypatch.setattr("lookalike.pipeline.planning.survey._WORTH_WORKERS", 1)
-        monkeypatch.setattr("lookalike.pipeline.planning.survey.compare", None)
+        monkeypatch.setattr("lookalike.pipeline.planning.change_finder._MIN_ROWS_FOR_WORKERS", 1)
+        monkeypatch.setattr("lookalike.pipeline.planning.change_finder.compare", None)
     assert counts(summary) == {"updated": 3, "unchanged": 3}
     monkeypatch.undo()
     assert_clean(embedded, shards)
@@ -271,7 +273,7 @@ def test_a_dry_run_reports_what_a_guard_would_hold_back(embedded, photos, tmp_pa
 
 def test_planning_takes_no_more_steps_for_each_image_of_a_larger_index(tmp_path, monkeypatch):
     """SQLite's steps are counted, since a join without an index shows only at a large size."""
-    steps, begin = [], ledger.Ledger.__init__
+    steps, begin = [], database.PlanDatabase.__init__
 
     def counting(self):
         begin(self)
@@ -288,5 +290,5 @@ def test_planning_takes_no_more_steps_for_each_image_of_a_larger_index(tmp_path,
         assert place.index((folder / "a").rename(folder / "b"), None, dry_run=True).moved == count
         return len(steps) / count
 
-    monkeypatch.setattr(ledger.Ledger, "__init__", counting)
+    monkeypatch.setattr(database.PlanDatabase, "__init__", counting)
     assert steps_for_each(400) < 1.2 * steps_for_each(100)

@@ -1,4 +1,4 @@
-"""Going through the sources, and entering in the ledger whatever differs from the index."""
+"""Listing the sources, and finding the rows that differ from the index's."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from ..sources.found import suffix
 from ..sources.rows import Failure, Part
 from ..sources.shard_files import LIST_SUFFIXES
 from .comparing import Difference, KnownPart, ListingJob, compare, compare_on_worker
-from .ledger import Ledger
-from .loading import MOST_SELECTED, Loader
-from .settled import HAS_IMAGES, UNSETTLED, mark_of
+from .database import PlanDatabase
+from .loading import MAX_LOOKUPS, Loader
+from .part_versions import HAS_IMAGES, UNKNOWN, version_of
 from .spool import Spool
 from .target import Target
 
-_WORTH_WORKERS = 4000
-"""From this many indexed rows in the shards that changed, even local workers compare them."""
+_MIN_ROWS_FOR_WORKERS = 4000
+"""Changed table files are compared on local workers once they have this many indexed rows."""
 
 
 @dataclass
@@ -31,40 +31,40 @@ class SourceReport:
     source: Source
     named: bool = True
     """Whether the run was asked to sync it. If not, it was only found to be missing or empty."""
-    departed: bool = False
+    is_gone: bool = False
     """Whether it is missing, or has become part of another folder."""
     has_images: bool = False
     failed_rows: int = 0
     problems: list[str] = field(default_factory=list)
     """Why the listing may lack images that still exist."""
-    marks: dict[int, int] = field(default_factory=dict)
-    """The mark that each part has once the run has done its work, by the part's tag."""
+    versions: dict[int, int] = field(default_factory=dict)
+    """By part tag, the version that each part has once the run has done its work."""
     examples: list[str] = field(default_factory=list)
     mounts: set[str] = field(default_factory=set)
 
     def has_rows_in(self, part: str) -> None:
         """Note that a part lists an image."""
         self.has_images = True
-        if self.marks[tag := part_tag(self.source.id, part)] != UNSETTLED:
-            self.marks[tag] |= HAS_IMAGES
+        if self.versions[tag := part_tag(self.source.id, part)] != UNKNOWN:
+            self.versions[tag] |= HAS_IMAGES
 
-    def unsettle(self, part: str) -> None:
+    def invalidate(self, part: str) -> None:
         """Have the next run compare a part again."""
-        self.marks[part_tag(self.source.id, part)] = UNSETTLED
+        self.versions[part_tag(self.source.id, part)] = UNKNOWN
 
 
-class Survey:
-    """Lists sources one by one."""
+class ChangeFinder:
+    """Lists sources one by one, and collects their failures, metadata keys and vector sizes."""
 
     def __init__(
         self,
         target: Target,
-        ledger: Ledger,
+        database: PlanDatabase,
         loader: Loader,
         workers: Workers,
         skip: Sequence[str],
     ) -> None:
-        self._target, self._ledger, self._loader = target, ledger, loader
+        self._target, self._database, self._loader = target, database, loader
         self._workers, self._skip = workers, skip
         self.failures: Spool[Failure] = Spool()
         self.fields: dict[str, set[FieldKind]] = {"image": {"text"}} if target.settings.tile else {}
@@ -74,14 +74,14 @@ class Survey:
         self._neural = target.neural
 
     def list_source(
-        self, source: Source, stored: Source, settled: Mapping[int, int] | None
+        self, source: Source, stored: Source, indexed_versions: Mapping[int, int] | None
     ) -> SourceReport:
-        """List a source, passing over the parts whose marks are those in `settled`.
+        """List a source, skipping the parts that still have their `indexed_versions`.
 
         `stored` is the source without the signature of a signed URL.
         """
         report, seen = SourceReport(stored), set()
-        if settled is None:
+        if indexed_versions is None:
             self._loader.load_source(source.id)
         try:
             job = ListingJob(
@@ -90,10 +90,10 @@ class Survey:
                 lister=lister_of(source, self._skip, list(self._target.columns.values())),
                 reads_images=self._target.reads_images,
             )
-            changed = self._changed_parts(job, settled or {}, seen, report)
+            changed = self._changed_parts(job, indexed_versions or {}, seen, report)
             parts = (
-                KnownPart(part, self._ledger.fingerprints(source.id, part.name))
-                for part in self._with_records(changed, settled or {}, report)
+                KnownPart(part, self._database.fingerprints(source.id, part.name))
+                for part in self._with_records(changed, indexed_versions or {}, report)
             )
             if source.kind == "table":
                 self._compare_shards(job, list(parts), report)
@@ -101,11 +101,11 @@ class Survey:
                 for part in parts:
                     self._enter(compare(job, [part]), report)
         except SourceError as error:
-            report.departed = isinstance(error, MissingSourceError)
+            report.is_gone = isinstance(error, MissingSourceError)
             report.problems.append(str(error))
-            report.marks = dict.fromkeys(report.marks, UNSETTLED)
+            report.versions = dict.fromkeys(report.versions, UNKNOWN)
             self._loader.load_source(source.id)
-        self._ledger.vanish_parts(source.id, but=seen)
+        self._database.vanish_parts(source.id, but=seen)
         return report
 
     def expect(self, images: int) -> None:
@@ -113,7 +113,11 @@ class Survey:
         self._workers.expect(images, list(self._examples.values()), self._neural)
 
     def _changed_parts(
-        self, job: ListingJob, settled: Mapping[int, int], seen: set[str], report: SourceReport
+        self,
+        job: ListingJob,
+        indexed_versions: Mapping[int, int],
+        seen: set[str],
+        report: SourceReport,
     ) -> Iterator[Part]:
         for part in job.lister.parts():
             if isinstance(part, Failure):
@@ -123,28 +127,34 @@ class Survey:
             if len(report.examples) < EXAMPLES:
                 report.examples.append(job.source.place_of(without_secrets(part.files[0].uri)))
             tag = part_tag(job.source.id, part.name)
-            mark, before = mark_of(part), settled.get(tag, UNSETTLED)
-            if mark != UNSETTLED and mark == before & ~HAS_IMAGES:
-                report.marks[tag] = before
+            version, before = version_of(part), indexed_versions.get(tag, UNKNOWN)
+            if version != UNKNOWN and version == before & ~HAS_IMAGES:
+                report.versions[tag] = before
                 report.has_images |= bool(before & HAS_IMAGES)
             else:
-                report.marks[tag] = mark
+                report.versions[tag] = version
                 yield part
 
     def _with_records(
-        self, changed: Iterator[Part], settled: Mapping[int, int], report: SourceReport
+        self, changed: Iterator[Part], indexed_versions: Mapping[int, int], report: SourceReport
     ) -> Iterator[Part]:
-        """Yield the parts, once the ledger has their records and those of the parts that went."""
+        """Yield the changed parts, after loading their records and those of the parts that have
+        gone.
+
+        Once many files have changed, the records of the whole source are loaded instead.
+        """
         first, files = [], 0
         for part in changed:
             first.append(part)
             files += len(part.files)
-            if files > MOST_SELECTED or self._loader.complete:
+            if files > MAX_LOOKUPS or self._loader.complete:
                 self._loader.load_source(report.source.id)
                 break
         else:
-            tags = {part_tag(report.source.id, part.name) for part in first} & settled.keys()
-            self._loader.load_tagged(tags | (settled.keys() - report.marks.keys()))
+            tags = {
+                part_tag(report.source.id, part.name) for part in first
+            } & indexed_versions.keys()
+            self._loader.load_tagged(tags | (indexed_versions.keys() - report.versions.keys()))
         yield from first
         yield from changed
 
@@ -154,7 +164,7 @@ class Survey:
         indexed = sum(len(fingerprints) for _, fingerprints in shards)
         # A list is one large file, whose rows the client takes a page at a time.
         lists = any(suffix(part.files[0].name) in LIST_SUFFIXES for part, _ in shards)
-        if lists or len(shards) < 2 or (self._workers.is_local and indexed < _WORTH_WORKERS):
+        if lists or len(shards) < 2 or (self._workers.is_local and indexed < _MIN_ROWS_FOR_WORKERS):
             return self._enter(compare(job, shards), report)
         self._workers.expect(indexed, [shards[0].part.files[0].uri], self._neural)
         for batch, differences in self._workers.run(
@@ -183,16 +193,16 @@ class Survey:
             if each.example:
                 self._examples.setdefault(source.id, each.example)
             if each.failures or each.unlisted or not each.self_contained:
-                report.unsettle(each.part)
+                report.invalidate(each.part)
             if each.listed:
-                self._ledger.add_listed(each.listed)
-                self.expect(self._ledger.listed)
+                self._database.add_listed(each.listed)
+                self.expect(self._database.listed)
             if each.unseen is not None:
-                self._ledger.vanish(source.id, each.part, each.unseen)
+                self._database.vanish(source.id, each.part, each.unseen)
 
 
 def _batch(shards: Sequence[KnownPart]) -> int:
-    """Enough shards for a task to be worth its cost, judged by how many there are."""
+    """How many table files to compare in one task. If there are many, they are usually small."""
     return max(1, min(16, len(shards) // 256))
 
 

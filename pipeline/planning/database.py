@@ -1,13 +1,20 @@
-"""What the index has, set against what the sources list now.
+"""The temporary SQLite database in which a plan compares the index with its sources.
 
-It is a temporary SQLite database, which keeps memory flat however many images there are. A
-*location* says which file a row means, whichever source lists it. The tables are:
+It is on disk, so memory stays flat however many images there are. The tables are:
 
-    stored   the listings of the records read so far; `vanished` if no longer said just so
-    listed   the rows that are new or have changed
-    old      those of `stored` whose images the run may touch
-    pairs    which indexed image is at each location of `listed`
-    behind   the images that some collections lack, with a bit for each collection
+    stored    the listings of the records loaded so far
+    listed    the rows that are new or have changed
+    old       the listings in `stored` whose images the run may change
+    pairs     for each location in `listed`, the key of the indexed image that is now there
+    outdated  the images that some collections lack, with a bit for each such collection
+
+A listing in `stored` or `old` can have these flags:
+
+    vanished  no row has its fingerprint any more: its row has changed or gone
+    vacated   its image is no longer at its location, and so may have moved
+    replaced  it has vanished, but a new row lists the same image
+    held      it has vanished, but a guard keeps it
+    migrated  it was made from format 1, which had no fingerprints or content hashes
 """
 
 import sqlite3
@@ -31,11 +38,11 @@ CREATE TABLE listed (
     key TEXT, packed BLOB
 );
 CREATE TABLE pairs (location TEXT PRIMARY KEY, key TEXT UNIQUE);
-CREATE TABLE behind (key TEXT PRIMARY KEY, todo INT);
+CREATE TABLE outdated (key TEXT PRIMARY KEY, todo INT);
 """
 
 IS_FILE = "location NOT LIKE '%#column=%&row=%'"
-"""The SQL test that a location is not a row of a shard, which says little as rows shift."""
+"""An SQL test that a location is not a row number in a table, which shifts as rows are added."""
 
 
 class Listed(NamedTuple):
@@ -55,16 +62,16 @@ class Listed(NamedTuple):
 
 
 def location_of(listing: Listing, uri: str) -> str:
-    """Say which file a listing means. A row with an id and vectors of its own stands for itself."""
+    """Return a listing's location: its file, or its id if the row brings precomputed vectors."""
     return f"{listing.source}#id={listing.id}" if listing.vectors and listing.id else uri
 
 
-class Ledger:
-    """The tables, and the filling of `stored`, `listed` and `behind`."""
+class PlanDatabase:
+    """The connection, and the statements that fill `stored`, `listed` and `outdated`."""
 
     def __init__(self) -> None:
-        self._database = sqlite3.connect("")
-        self._database.executescript(_SCHEMA)
+        self._connection = sqlite3.connect("")
+        self._connection.executescript(_SCHEMA)
         self._parts: dict[tuple[str, str], tuple[array[int], array[int]]] = defaultdict(
             lambda: (array("q"), array("q"))
         )
@@ -74,7 +81,7 @@ class Ledger:
 
     def query(self, sql: str, *values: Any) -> sqlite3.Cursor:
         """Run a statement."""
-        return self._database.execute(sql, values)
+        return self._connection.execute(sql, values)
 
     def value(self, sql: str, *values: Any) -> Any:
         """Run a query for one value."""
@@ -82,32 +89,35 @@ class Ledger:
 
     def each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         """Run a statement once for each row of values."""
-        self._database.executemany(sql, rows)
+        self._connection.executemany(sql, rows)
 
-    def mark_behind(self, keys: Iterable[str], bit: int) -> None:
-        """Note that a collection lacks these images."""
+    def mark_outdated(self, keys: Iterable[str], bit: int) -> None:
+        """Record that the collection with this bit lacks a current point of these images."""
         self.each(
-            f"INSERT INTO behind VALUES (?, {bit:d}) "
+            f"INSERT INTO outdated VALUES (?, {bit:d}) "
             "ON CONFLICT DO UPDATE SET todo = todo | excluded.todo",
             zip(keys),
         )
 
     def add_stored(
-        self, records: Mapping[str, Record], sources: Mapping[str, Source], behind: Collection[str]
+        self,
+        records: Mapping[str, Record],
+        sources: Mapping[str, Source],
+        outdated: Collection[str],
     ) -> None:
-        """Enter records. An image that is `behind` matches no row, so that it is listed anew."""
+        """Insert records' listings. Those of `outdated` images will match no row's fingerprint."""
         rows = []
         for key, record in records.items():
             for listing in record.listings:
                 self._stored += 1
                 fingerprints, numbers = self._parts[listing.source, listing.part]
-                fingerprints.append(0 if key in behind else listing.fingerprint)
+                fingerprints.append(0 if key in outdated else listing.fingerprint)
                 numbers.append(self._stored)
                 source = sources.get(listing.source)
                 location = location_of(listing, source.uri_of(listing.place) if source else "")
-                said = listing.source, listing.part, listing.name, location or key, listing.stamp
+                where = listing.source, listing.part, listing.name, location or key, listing.stamp
                 migrated, vanished = not listing.fingerprint, source is None
-                rows.append((*said, listing.size, record.content, key, migrated, vanished))
+                rows.append((*where, listing.size, record.content, key, migrated, vanished))
         self.each("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def fingerprints(self, source: str, part: str) -> Sequence[int]:
@@ -115,23 +125,23 @@ class Ledger:
         return self._parts[source, part][0]
 
     def add_listed(self, rows: Sequence[Listed]) -> None:
-        """Enter rows that are new or have changed."""
+        """Insert rows that are new or have changed."""
         self.each("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.listed += len(rows)
 
     def vanish(self, source: str, part: str, fingerprints: Collection[int]) -> None:
-        """Note that a part no longer has the rows with these fingerprints."""
+        """Flag a part's listings with these fingerprints as vanished."""
         gone = set(fingerprints)
         stored = zip(*self._parts[source, part], strict=True) if gone else ()
         rows = ((row,) for fingerprint, row in stored if fingerprint in gone)
         self.each("UPDATE stored SET vanished = 1 WHERE rowid = ?", rows)
 
     def vanish_parts(self, source: str, but: Collection[str] = ()) -> None:
-        """Note that a source has lost all its parts, but for some."""
+        """Flag all of a source's listings as vanished, except those of the parts in `but`."""
         for owner, part in list(self._parts):
             if owner == source and part not in but:
                 self.vanish(source, part, self.fingerprints(source, part))
 
     def close(self) -> None:
         """Delete the database."""
-        self._database.close()
+        self._connection.close()
