@@ -16,6 +16,16 @@ from .polyphase import Taps, filter_columns, filter_rows, mean_abs_and_std, poly
 
 Basis = Literal["db4", "db2", "haar"]
 
+_LOW_PASS = {
+    "haar": (0.7071067811865, 0.7071067811865),
+    "db2": (0.4829629131445, 0.8365163037378, 0.2241438680420, -0.1294095225513),
+    "db4": (
+        *(0.2303778133089, 0.7148465705529, 0.6308807679299, -0.0279837694169),
+        *(-0.1870348117191, 0.0308413818356, 0.0328830116669, -0.0105974017851),
+    ),
+}
+"""Daubechies' scaling coefficients with one, two and four vanishing moments."""
+
 
 @dataclass(frozen=True)
 class Wavelet(Descriptor):
@@ -57,10 +67,11 @@ class Wavelet(Descriptor):
 
 @cache
 def _filters(basis: Basis) -> tuple[Taps, Taps]:
-    import pywt
-
-    low, high = np.array(pywt.Wavelet(basis).filter_bank[:2], np.float32)  # pyright: ignore[reportAttributeAccessIssue]
-    return tuple(low[::-1]), tuple(high[::-1])
+    """Return the low-pass filter h, and its quadrature mirror g[k] = (−1)ᵏ · h[n − 1 − k]."""
+    low = np.array(_LOW_PASS[basis], np.float32)
+    high = low[::-1].copy()
+    high[1::2] *= -1
+    return tuple(low), tuple(high)
 
 
 def _wrapped(image: Array, margin: int) -> Array:
