@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...core.arrays import Array, Floats
-from ...core.compiled import kernel
+from ...core.compiled import kernel, summing_kernel
 from ...core.errors import require_range
 from ...core.pixels import Pixels
 from ..base import Descriptor
@@ -48,7 +48,7 @@ class Covariance(Descriptor):
     def describe(self, pixels: Pixels) -> Floats:
         cells = cell_measurements(pixels, self.side)
         extended = np.vstack([cells, np.full(cells.shape[1], 0.5)])
-        return _log_upper_triangle(*np.linalg.eigh(extended @ extended.T / cells.shape[1]))
+        return _log_upper_triangle(*np.linalg.eigh(_second_moments(extended)))
 
 
 def cell_measurements(pixels: Pixels, side: int) -> Floats:
@@ -74,6 +74,23 @@ def cell_measurements(pixels: Pixels, side: int) -> Floats:
     half = cv2.resize(whole, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     planes = [cv2.extractChannel(whole, 0), *cv2.split(half)]
     return _measure(*(cv2.copyMakeBorder(p, 1, 1, 1, 1, cv2.BORDER_REFLECT_101) for p in planes))
+
+
+@summing_kernel
+def _second_moments(rows: Array) -> Array:
+    """Return `rows @ rows.T / columns`.
+
+    BLAS would share so small a product among threads, which takes a hundred times as long whenever
+    the other cores are busy.
+    """
+    moments = np.empty((len(rows), len(rows)))
+    for i in range(len(rows)):
+        for j in range(i + 1):
+            first, second, total = rows[i], rows[j], 0.0
+            for column in range(len(first)):
+                total += first[column] * second[column]
+            moments[i, j] = moments[j, i] = total / len(first)
+    return moments
 
 
 @kernel
