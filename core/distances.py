@@ -103,12 +103,17 @@ def _braycurtis(values: Values, _fitted: Array) -> Metric:
         totals = np.add.outer(queries.sum(axis=1) + np.float32(1e-30), gallery.sum(axis=1))
         return np.divide(differences, totals, out=differences)
 
-    return Metric(compare, spaces.MANHATTAN if values == "histogram" else None)
+    return Metric(compare, spaces.MANHATTAN_OF_COUNTS if values == "histogram" else None)
+
+
+def _manhattan(values: Values, _fitted: Array) -> Metric:
+    space = spaces.MANHATTAN if values == "signed" else spaces.MANHATTAN_OF_COUNTS
+    return Metric(pairwise.absolute_differences, space)
 
 
 def _intersection(values: Values, _fitted: Array) -> Metric:
     # For vectors that sum to 1, 1 − Σ min(a, b) is half their Manhattan distance.
-    space = spaces.MANHATTAN if values == "histogram" else None
+    space = spaces.MANHATTAN_OF_COUNTS if values == "histogram" else None
     return Metric(_one_from_zero(_halved(pairwise.absolute_differences)), space, _unit_sum)
 
 
@@ -145,9 +150,7 @@ DISTANCES = {
     ),
     "d1": Distance("Σ |a−b| / (ε+a+b)", _d1, takes_negatives=False),
     "euclidean": Distance("√Σ (a−b)²", _fixed(Metric(_euclidean, spaces.EUCLID))),
-    "manhattan": Distance(
-        "Σ |a−b|", _fixed(Metric(pairwise.absolute_differences, spaces.MANHATTAN))
-    ),
+    "manhattan": Distance("Σ |a−b|", _manhattan),
     "chebyshev": Distance("max |a−b|", _fixed(Metric(pairwise.largest_difference))),
     "canberra": Distance("Σ |a−b| / (|a|+|b|)", _canberra),
     "braycurtis": Distance("Σ |a−b| / Σ (a+b)", _braycurtis, takes_negatives=False),

@@ -37,7 +37,8 @@ class Graph:
     growth: float = 0.05
     """In a graph of n points, the margin is also at least `growth`·√n."""
     quantize: bool = False
-    """Whether it is built and searched on 8-bit copies, which is over twice as fast."""
+    """Whether it may be built and searched on 8-bit copies, which is twice as fast. It is only if
+    the descriptor `survives_8_bits`."""
 
     def margin_for(self, points: int) -> float:
         """The margin in a collection of so many points."""
@@ -57,8 +58,10 @@ class Space:
 
 
 EUCLID = Space("euclid", "euclid")
-# Many more components have a say than under Euclid, which makes the graph harder to search.
-MANHATTAN = Space("manhattan", "manhattan", graph=Graph(margin=160))
+MANHATTAN = Space("manhattan", "manhattan")
+MANHATTAN_OF_COUNTS = Space("manhattan", "manhattan", graph=Graph(margin=160))
+"""The same space, searched more widely. The noise in a histogram's many small bins counts for far
+more than under Euclid, which makes its graph harder to search."""
 ROOT = Space("root", "euclid", np.sqrt, np.square)
 
 

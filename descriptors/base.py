@@ -40,6 +40,12 @@ class Descriptor(ABC):
     input: ClassVar[Literal["pixels", "column"]] = "pixels"
     """What its vectors come from: the decoded picture, or a column of the source's table."""
 
+    survives_8_bits: ClassVar[bool] = False
+    """Whether near neighbours still differ in 8-bit copies, on which a graph is quicker to build.
+
+    That holds where hundreds of bins are always in use. A colour histogram of grey pictures has
+    only a few, and thousands of images would then get the same copy.
+    """
     neural: ClassVar[bool] = False
     """Whether this is a learned embedding, whose neighbourhoods diffusion may trust further."""
 

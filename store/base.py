@@ -68,11 +68,17 @@ class Points:
     """The native distance from the query, for the points that `nearest` returns."""
 
     @classmethod
-    def from_records(cls, records: Sequence[Any], space: str | None, fields: Fields) -> Self:
-        """Convert what either Qdrant library returns."""
+    def from_records(
+        cls,
+        records: Sequence[Any],
+        space: str | None,
+        fields: Fields,
+        keys: list[str] | None = None,
+    ) -> Self:
+        """Convert what either Qdrant library returns. `keys` are the records' ids, if known."""
         scored = records and hasattr(records[0], "score")
         return cls(
-            [str(record.id) for record in records],
+            keys or [str(record.id) for record in records],
             _matrix(records, space),
             [record.payload for record in records] if fields else [],
             np.array([record.score for record in records] if scored else [], np.float32),
@@ -158,10 +164,12 @@ class Store(ABC):
         limit: int,
         ef: int | None = None,
         where: Filter | None = None,
+        rescore: bool = True,
     ) -> list[Points]:
         """Return the keys and scores of each query's nearest points in the space `using`.
 
         `ef` is the size of HNSW's candidate list. Without it, the search is exact.
+        Without `rescore`, a quantized space gives the order and scores of its 8-bit copies.
         """
 
     @abstractmethod

@@ -63,6 +63,8 @@ class Encoding:
             for name in self.info.distances
         )
         spaces = [*self.descriptor.spaces, *(metric.space for metric in metrics if metric.space)]
+        if not self.descriptor.survives_8_bits:
+            spaces = [replace(each, graph=replace(each.graph, quantize=False)) for each in spaces]
         canonical = next((space for space in spaces if space.inverse), EUCLID)
         return {space.name: space for space in [canonical, *spaces]}
 
@@ -157,7 +159,13 @@ class Collection(Encoding):
         return self._decoded(self.store.fetch(self.info.name, keys, self.canonical.name))
 
     def nearest(
-        self, space: Space, queries: Floats, limit: int, ef: int, where: Filter | None = None
+        self,
+        space: Space,
+        queries: Floats,
+        limit: int,
+        ef: int,
+        where: Filter | None = None,
+        rescore: bool = True,
     ) -> list[Points]:
         """Return each query's nearest keys by a space's native metric, nearest first.
 
@@ -165,7 +173,7 @@ class Collection(Encoding):
         """
         search = partial(self.store.nearest, self.info.name, space.name, limit=limit, where=where)
         mapped = space.forward(queries)
-        answers = search(mapped, ef=ef)
+        answers = search(mapped, ef=ef, rescore=rescore)
         # A filter can strand a search in a corner of the graph.
         if short := [row for row, points in enumerate(answers) if len(points.keys) < limit]:
             for row, points in zip(short, search(mapped[short]), strict=True):

@@ -53,7 +53,7 @@ def search(
     exact: Annotated[bool, Option("--exact", help="Scan every stored vector.")] = False,
     k_factor: Annotated[
         float, Option(metavar="X", help="From 1 up. Higher finds more of the exact hits, slower.")
-    ] = 2,
+    ] = 2.5,
     like: Annotated[
         list[str] | None, Option(metavar="IMAGE", help="Another example. Repeatable.")
     ] = None,

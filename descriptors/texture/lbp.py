@@ -23,6 +23,7 @@ class LBP(Descriptor):
     """
 
     distances = ("chi2", "d1")
+    survives_8_bits = True
 
     @property
     def size(self) -> int:

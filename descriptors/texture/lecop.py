@@ -27,6 +27,7 @@ class LECoP(Descriptor):
     """
 
     distances = ("chi2", "d1")
+    survives_8_bits = True
 
     hues: int = 72
     saturations: int = 20

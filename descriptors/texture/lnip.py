@@ -26,6 +26,7 @@ class LNIP(Descriptor):
     """
 
     distances = ("chi2", "d1")
+    survives_8_bits = True
 
     @property
     def size(self) -> int:

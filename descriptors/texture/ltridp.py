@@ -27,6 +27,7 @@ class LTriDP(Descriptor):
     """
 
     distances = ("chi2", "d1")
+    survives_8_bits = True
 
     @property
     def size(self) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 from ...core.errors import LookalikeError
-from ...search.ranking.nearest import rank, smallest
+from ...search.ranking.nearest import rank
 from ...search.ranking.scoring import Scorer
+from ...search.ranking.selection import smallest
 from ...store.base import Filter
 from ...store.gallery import Vectors
 from .image_labels import NONE, ImageLabels

@@ -9,7 +9,7 @@ from ...store.base import Filter, Points, among
 from ...store.gallery import Vectors
 from .scoring import Part, Scorer
 
-K_FACTOR = 2.0
+K_FACTOR = 2.5
 """The default of the one option that trades time for recall. See `nearest.py`."""
 
 LONGEST_LIST = 10_000
@@ -68,7 +68,9 @@ def _nearest(
     collection, space = part.collection, part.metric.space
     assert space
     ef = limit + round(k_factor * space.graph.margin_for(collection.count))
-    return collection.nearest(space, vector, limit, ef, where)[0]
+    # Rescoring would put a short list in order, and so hide from the rule in `nearest.py` that
+    # 8 bits are too coarse for these vectors and that a longer list is needed.
+    return collection.nearest(space, vector, limit, ef, where, rescore=False)[0]
 
 
 def _scored(part: Part, vector: Array, keys: list[str]) -> Points:

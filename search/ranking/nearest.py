@@ -20,6 +20,7 @@ from ...store.base import Filter
 from ...store.gallery import Gallery, Vectors, each_row
 from .candidates import K_FACTOR, LONGEST_LIST, propose
 from .scoring import Scorer
+from .selection import smallest
 
 _LEAST_K = 10
 """A smaller `k` is searched as this one, since a few hits say too little about the order."""
@@ -81,16 +82,6 @@ def _scan(scorer: Scorer, queries: Vectors, k: int, where: Filter | None) -> lis
             parts, width = [merged(parts)], 0
     distances, keys = merged(parts)
     return list(map(Ranking, keys.tolist(), distances))
-
-
-def smallest(distances: Floats, k: int) -> Array:
-    """The columns of each row's `k` smallest, in order, and the first of equals first."""
-    # The bits of a float that is not negative sort as it does, so a column fits in behind them.
-    packed = distances.view(np.uint32).astype(np.uint64) << np.uint64(32)
-    packed |= np.arange(distances.shape[1], dtype=np.uint64)
-    if k < packed.shape[1]:
-        packed.partition(k, axis=1)
-    return np.sort(packed[:, :k], axis=1).astype(np.uint32)
 
 
 def _refine(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array, Floats
-from ...core.compiled import kernel
+from ..ranking.selection import few_smallest
 from .base import Reranker, Shortlist
 
 _SEEDS = 8
@@ -76,7 +76,7 @@ class _Graph:
         count = len(between)
         # In a small collection, a full set of neighbours would reach across every group.
         self._k = k = min(tuning.neighbours, max(2, round(count**0.5)), count - 1)
-        neighbours, lengths = _nearest(between, k, True)
+        neighbours, lengths = few_smallest(between, k, True)
         self._local_scales = local_scales = _local_scales(lengths)
         weights = _affinity(
             lengths, local_scales[:, None], local_scales[neighbours], tuning.falloff
@@ -91,7 +91,7 @@ class _Graph:
 
     def scores(self, from_queries: Floats) -> Array:
         """Return how much of each query's score reaches each image."""
-        seeds, lengths = _nearest(from_queries, min(_SEEDS, max(1, self._k)), False)
+        seeds, lengths = few_smallest(from_queries, min(_SEEDS, max(1, self._k)), False)
         local_scales = _local_scales(lengths)[:, None]
         strengths = _affinity(lengths, local_scales, self._local_scales[seeds], _SEED_FALLOFF)
         sources = np.zeros(from_queries.shape[::-1], np.float32)
@@ -133,23 +133,3 @@ def _as_distances(scores: Floats, from_queries: Floats) -> Floats:
         np.where(scores > 1e-30, log_ratio / (log_ratio + 1), 1 + from_queries / furthest) / 2
     )
     return np.where(from_queries == 0, np.float32(0), distances).astype(np.float32)
-
-
-@kernel
-def _nearest(distances: Floats, k: int, skip_diagonal: bool) -> tuple[Array, Floats]:
-    """Return the columns and values of each row's `k` smallest. Ties go to the lower column."""
-    columns = np.zeros((len(distances), k), np.int32)
-    values = np.empty((len(distances), k), np.float32)
-    for row in range(len(distances) if k else 0):
-        line, places, kept, filled = distances[row], columns[row], values[row], 0
-        for column in range(len(line)):
-            value = line[column]
-            if (filled == k and value >= kept[k - 1]) or (skip_diagonal and column == row):
-                continue
-            filled = min(filled + 1, k)
-            place = filled - 1
-            while place and kept[place - 1] > value:
-                places[place], kept[place] = places[place - 1], kept[place - 1]
-                place -= 1
-            places[place], kept[place] = column, value
-    return columns, values

@@ -16,6 +16,7 @@ from subprocess import Popen, TimeoutExpired
 
 from .. import base
 from ..base import Filter
+from .registry import shards_of
 from .shard_process import start_python
 from .shard_upkeep import Maintenance, build, missing_indexes, remember_filtered
 from .shard_worker import has_died
@@ -40,12 +41,12 @@ class FilterIndexer:
         self._tried: dict[tuple[str, str], float] = {}
         self._starting = threading.Lock()
 
-    def notice(self, shards: Shards, name: str, shard: OpenShard, where: Filter) -> None:
-        """Start building the indexes that a filter lacks, if the collection is large enough."""
+    def notice(self, shards: Shards, name: str, shard: OpenShard, filtered: list[str]) -> None:
+        """Start building the indexes that these paths lack, if the collection is large enough."""
         now = time.monotonic()
         paths = [
             path
-            for path in _paths(where)
+            for path in filtered
             if path not in shard.indexes and now >= self._tried.get((name, path), now)
         ]
         worthwhile = paths and shard.occupancy.points >= base.GRAPH_FROM
@@ -90,18 +91,18 @@ def _wait_for(processes: list[Popen[bytes]], seconds: float) -> None:
             process.wait(max(0, deadline - time.monotonic()))
 
 
-def _paths(where: Filter) -> Iterator[str]:
+def payload_paths(where: Filter) -> Iterator[str]:
     """Yield the payload paths that a filter, or one of its conditions, names."""
     if "key" in where:
         yield where["key"]
     for clause in ("must", "should", "must_not"):
         for condition in where.get(clause, ()):
-            yield from _paths(condition)
+            yield from payload_paths(condition)
 
 
 def _build_for(caller: int, folder: str, name: str, indexes: dict[str, str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So as to delete the copy.
-    build(Shards.of(folder), name, Maintenance(indexes), cancelled=lambda: has_died(caller))
+    build(shards_of(folder), name, Maintenance(indexes), cancelled=lambda: has_died(caller))
 
 
 if __name__ == "__main__":

@@ -109,12 +109,14 @@ def make_small(folder: Path) -> None:
             write_json(path, config | sizes)
 
 
-def make_view(source: Path, view: Path) -> None:
+def make_view(source: Path, view: Path, with_indexes: bool = True) -> None:
     """Fill `view` with symbolic links to a closed shard's files, for the engine to read.
 
     The view has no write-ahead log, so the engine takes no lock. Its segments have a null version,
     which means "never written to". Otherwise the engine would, on closing, write its counts back to
     every segment, over whatever another process had written since.
+
+    Loading the filter indexes is nine tenths of opening a shard, so they can be left out.
     """
     config = usual(read_json(source / CONFIG)) | {"wal_enabled": False}
     (view / CONFIG).write_text(json.dumps(config), "utf-8")
@@ -123,7 +125,7 @@ def make_view(source: Path, view: Path) -> None:
         segment.mkdir(parents=True)
         (segment / state.name).write_text(json.dumps(read_json(state) | {"version": None}), "utf-8")
         for part in state.parent.iterdir():
-            if part != state:
+            if part != state and (with_indexes or part.name != "payload_index"):
                 (segment / part.name).symlink_to(part)
 
 

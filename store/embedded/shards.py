@@ -8,12 +8,10 @@ Each shard has a *revision*, which a writer changes before it writes anything. A
 revision before and after each request, and reopens its view if the revision has changed.
 """
 
-import atexit
 import ctypes
 import os
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -79,8 +77,12 @@ class Shard:
 class OpenShard(Shard):
     """A shard that the engine has opened."""
 
-    def __init__(self, engine: EdgeShard, folder: Path, revision: Revision | None) -> None:
+    def __init__(
+        self, engine: EdgeShard, folder: Path, revision: Revision | None, with_indexes: bool
+    ) -> None:
         self.engine, self.folder, self.revision = engine, folder, revision
+        self.with_indexes = with_indexes
+        """Whether the filter indexes were loaded. If not, `indexes` is empty."""
         self.config = read_json(folder / CONFIG)
         self.written = False
         """Whether this process began the current revision, so that further writes need no new one.
@@ -102,15 +104,7 @@ class OpenShard(Shard):
 
 
 class Shards:
-    """The shards of one store, one per collection. All threads of a process share one instance."""
-
-    @staticmethod
-    def of(folder: str) -> "Shards":
-        """Return this process's one instance for a folder."""
-        if shards := _instances.get(folder):
-            return shards
-        with _registering:
-            return _instances.setdefault(folder, Shards(Path(folder)))
+    """The shards of one store, one per collection. Get it from `registry.shards_of`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -132,11 +126,16 @@ class Shards:
                 return []
             return sorted(filter(self._exists, os.listdir(self._root)))
 
-    def read(self, name: str, action: Callable[[OpenShard], Value]) -> Value:
-        """Return what `action` reads from a shard. It may be called twice."""
+    def read(
+        self, name: str, action: Callable[[OpenShard], Value], with_indexes: bool = True
+    ) -> Value:
+        """Return what `action` reads from a shard. It may be called twice.
+
+        An action that needs no filter index says so, and the shard may then be opened without.
+        """
         self.leases.report_progress()
         with self.translating_errors(name):
-            view = self._views.get(name)
+            view = self._view(name, with_indexes)
             if view and self._is_current(view):
                 # If a write began during the action, discard its result or error and try again.
                 try:
@@ -151,7 +150,8 @@ class Shards:
             self.require(name)
             with self.turns.hold():
                 # A writing run will probably write here, and should not have to open it twice.
-                return action(self._open(name, writable=self.leases.held or not _HAS_VIEWS))
+                writable = self.leases.held or not _HAS_VIEWS
+                return action(self._open(name, writable, with_indexes))
 
     def peek(self, name: str, action: Callable[[Shard], Value]) -> Value:
         """Do as `read` does, but leave a sealed shard closed: opening a large one takes seconds."""
@@ -309,30 +309,36 @@ class Shards:
             marker.write(b".")
         return _revision(self.path(name))
 
-    def _open(self, name: str, writable: bool) -> OpenShard:
+    def _view(self, name: str, with_indexes: bool) -> OpenShard | None:
+        view = self._views.get(name)
+        return view if view and (view.with_indexes or not with_indexes) else None
+
+    def _open(self, name: str, writable: bool, with_indexes: bool = True) -> OpenShard:
         if shard := self._writable.get(name):
             return shard
         for other, view in list(self._views.items()):
             if not self._is_current(view):  # It would keep deleted files on the disk.
                 self._views.pop(other, None)
-        if not writable and (view := self._views.get(name)):
+        if not writable and (view := self._view(name, with_indexes)):
             return view
         folder = self.path(name)
         # A large shard that is being written can take a minute to open. The writer then keeps its
         # turn for as long again, so that readers cannot slow a run down by more than half.
         with self.turns.extending(2 if writable else 1):
             state = self._check(name)
+            # Sealing records the filter indexes, and a writer has to keep them up to date.
+            with_indexes |= writable or state != "settled"
             if writable:
                 self._views.pop(name, None)
                 unseal(folder)
                 engine = _retry_while_locked(lambda: EdgeShard.load(os.fspath(folder)))
             elif state == "settled":
-                engine = _load_view(folder)
+                engine = _load_view(folder, with_indexes)
             else:
                 unseal(folder)
-                engine = _load_view(folder)
+                engine = _load_view(folder, with_indexes)
                 seal(folder, "settled", _contents(engine))
-            shard = OpenShard(engine, folder, _revision(folder))
+            shard = OpenShard(engine, folder, _revision(folder), with_indexes)
         (self._writable if writable else self._views)[name] = shard
         return shard
 
@@ -409,10 +415,10 @@ def _contents(engine: EdgeShard) -> dict[str, Any]:
     return {"points": engine.count(CountRequest()), "indexes": sorted(engine.info().payload_schema)}
 
 
-def _load_view(folder: Path) -> EdgeShard:
+def _load_view(folder: Path, with_indexes: bool) -> EdgeShard:
     """Open a sealed shard read-only. The engine keeps the files open, so the links can then go."""
     with tempfile.TemporaryDirectory(prefix="lookalike-view-") as view:
-        make_view(folder, Path(view))
+        make_view(folder, Path(view), with_indexes)
         return EdgeShard.load(view)
 
 
@@ -430,45 +436,3 @@ def _retry_while_locked(load: Callable[[], Value]) -> Value:
 def _is_failure(error: BaseException) -> bool:
     """Whether this is an `Exception` or a Rust panic, whose class cannot be imported."""
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"
-
-
-_instances: dict[str, Shards] = {}
-_registering = threading.RLock()
-_forking: list[Shards] = []
-
-
-def _before_fork() -> None:
-    """Close the shards that are open for writing, whose locks a child would inherit."""
-    _registering.acquire()
-    for shards in _instances.values():
-        shards.turns.mutex.acquire()
-        _forking.append(shards)
-        with suppress(Exception):
-            shards.turns.release()
-
-
-def _after_fork() -> None:
-    while _forking:
-        _forking.pop().turns.mutex.release()
-    _registering.release()
-
-
-def _after_fork_in_child() -> None:
-    global _registering
-    _registering = threading.RLock()
-    _forking.clear()
-    while _instances:
-        _instances.popitem()[1].disown()
-
-
-@atexit.register
-def _close_all() -> None:
-    for shards in list(_instances.values()):
-        with suppress(StoreError):
-            shards.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
-    )

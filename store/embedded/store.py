@@ -16,7 +16,8 @@ from ...core.spaces import WORDS, Space
 from .. import base
 from ..base import Fields, Filter, Layout, Payload, Points, Store
 from . import shard_upkeep
-from .filter_indexes import FilterIndexer
+from .filter_indexes import FilterIndexer, payload_paths
+from .registry import shards_of
 from .shard_files import make_small
 from .shards import OpenShard, Shard, Shards
 
@@ -37,7 +38,7 @@ class EmbeddedStore(Store):
     @property
     def _shards(self) -> Shards:
         """Looked up each time, because a forked child has its own."""
-        return Shards.of(self.address)
+        return shards_of(self.address)
 
     def collections(self) -> list[str]:
         return self._shards.names()
@@ -94,8 +95,11 @@ class EmbeddedStore(Store):
         self, collection: str, keys: Sequence[str], space: str | None = None, fields: Fields = False
     ) -> Points:
         def retrieve(shard: OpenShard) -> Points:
-            records = shard.engine.retrieve(list(keys), fields, [space] if space else False)
-            return Points.from_records(records, space, fields)
+            asked = list(keys)
+            records = shard.engine.retrieve(asked, fields, [space] if space else False)
+            # The engine keeps their order, and reading each record's id back as text is slow.
+            known = asked if len(records) == len(asked) else None
+            return Points.from_records(records, space, fields, known)
 
         return self._read(collection, None, retrieve)
 
@@ -127,6 +131,7 @@ class EmbeddedStore(Store):
         limit: int,
         ef: int | None = None,
         where: Filter | None = None,
+        rescore: bool = True,
     ) -> list[Points]:
         def search(shard: OpenShard) -> list[list[edge.ScoredPoint]]:
             # Between a large removal and the repair of the graph, only a scan finds every point.
@@ -141,7 +146,7 @@ class EmbeddedStore(Store):
                 "params": edge.SearchParams(
                     hnsw_ef=hnsw_ef or None,
                     exact=not hnsw_ef,
-                    quantization=edge.QuantizationSearchParams(rescore=True),
+                    quantization=edge.QuantizationSearchParams(rescore=rescore),
                     acorn=edge.AcornSearchParams(enable=True, max_selectivity=1.0),
                 ),
             }
@@ -188,7 +193,7 @@ class EmbeddedStore(Store):
             facets = shard.engine.facet(edge.FacetRequest(key, base.MOST_VALUES, exact=True))
             return {str(hit.value): hit.count for hit in facets.hits if hit.count}
 
-        if (counts := self._read(collection, None, count_in_index)) is not None:
+        if (counts := self._shards.read(collection, count_in_index)) is not None:
             return counts
         pages = self.scan(collection, fields=[key])
         found = (payload.get(key) for page in pages for payload in page.payloads)
@@ -218,11 +223,12 @@ class EmbeddedStore(Store):
     def _read(
         self, collection: str, where: Filter | None, action: Callable[[OpenShard], Value]
     ) -> Value:
-        shards = self._shards
+        shards, paths = self._shards, list(payload_paths(where)) if where else []
+        if not paths:
+            return shards.read(collection, action, with_indexes=False)
 
         def noticing_filter(shard: OpenShard) -> Value:
-            if where:
-                self._indexer.notice(shards, collection, shard, where)
+            self._indexer.notice(shards, collection, shard, paths)
             return action(shard)
 
         return shards.read(collection, noticing_filter)

@@ -141,6 +141,7 @@ class ServerStore(Store):
         limit: int,
         ef: int | None = None,
         where: Filter | None = None,
+        rescore: bool = True,
     ) -> list[Points]:
         if ef and not self._graphs_are_sound(collection):
             ef = None
@@ -154,7 +155,7 @@ class ServerStore(Store):
             params=models.SearchParams(
                 hnsw_ef=ef and max(limit, ef),
                 exact=not ef,
-                quantization=models.QuantizationSearchParams(rescore=True),
+                quantization=models.QuantizationSearchParams(rescore=rescore),
                 acorn=models.AcornSearchParams(enable=True, max_selectivity=1.0),
             ),
         )

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import qdrant_edge as edge
+from PIL import Image
 
 from lookalike.pipeline import remove_images
 from support.indexes import Place
@@ -115,3 +116,18 @@ def test_a_huge_k_gives_every_image_in_order(place, k):
         assert len({hit.id for hit in hits}) == 3 * PER_CLASS
         assert [hit.distance for hit in hits] == sorted(hit.distance for hit in hits)
         assert len(searcher.search(query, k=k, like=picture(1), where="label=sky")) == PER_CLASS
+
+
+def test_d1_finds_the_nearest_of_grey_pictures_whose_colour_histograms_hardly_differ(
+    embedded, tmp_path, monkeypatch
+):
+    build_graphs_from(monkeypatch, 300)
+    noise = np.random.default_rng(0).integers(0, 256, (620, 96, 96), np.uint8)
+    (folder := tmp_path / "grey").mkdir()
+    for number, levels in enumerate(noise[20:]):
+        Image.fromarray(levels).save(folder / f"{number}.bmp")
+    embedded.index(folder, "hsv", distances="d1")
+    with embedded.searcher() as searcher:
+        for query in noise[:20]:
+            found, exact = (searcher.search(query, exact=each) for each in (False, True))
+            assert [hit.distance for hit in found] == [hit.distance for hit in exact]

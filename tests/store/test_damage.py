@@ -163,7 +163,7 @@ def test_a_file_lost_after_a_crash_is_noticed(store):
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EACCES, errno.EMFILE])
 def test_the_systems_refusals_are_not_called_damage(store, monkeypatch, number):
-    def refuse(_):
+    def refuse(*_):
         raise Exception(f"Service runtime error: IO Error: {os.strerror(number)} (os error)")
 
     fill(store, VECTORS[:20])

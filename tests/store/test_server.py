@@ -87,6 +87,8 @@ def test_each_space_has_its_own_graph(stand_in, photos):
     vectors = stand_in.created["lookalike.images.1.0-lbp"].vectors
     assert vectors["log"].hnsw_config.m > vectors["root"].hnsw_config.m
     assert vectors["log"].quantization_config and not vectors["root"].quantization_config
+    Place(stand_in.url, "few-bins").index(photos, "hsv", distances="d1")
+    assert not stand_in.created["lookalike.few-bins.1.0-hsv"].vectors["log"].quantization_config
 
 
 @pytest.mark.parametrize(

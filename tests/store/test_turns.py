@@ -11,6 +11,7 @@ import pytest
 from lookalike.core.errors import NoIndexError, StoreError
 from lookalike.store import open_store
 from lookalike.store.embedded import leases, locks, shards, turns
+from lookalike.store.embedded.registry import shards_of
 from support.children import child, may_fork
 from support.forks import Fork
 from support.pictures import picture
@@ -51,7 +52,7 @@ def test_a_suspended_reader_blocks_nobody_and_then_sees_what_was_written(store):
 
 def test_a_reader_opens_a_collection_again_only_after_a_write(store, monkeypatch):
     opened, load = [], shards._load_view
-    monkeypatch.setattr(shards, "_load_view", lambda folder: opened.append(1) or load(folder))
+    monkeypatch.setattr(shards, "_load_view", lambda *given: opened.append(1) or load(*given))
 
     def other_process():
         yield store.count("points")
@@ -87,7 +88,7 @@ def test_a_read_that_a_write_overtakes_is_made_again(store):
             calls.append(shard.engine.info().points_count)
             return calls[-1]
 
-        assert shards.Shards.of(store.address).read("points", count_during_a_write) == 40
+        assert shards_of(store.address).read("points", count_during_a_write) == 40
     assert len(calls) == 2
 
 
@@ -97,7 +98,7 @@ def test_closing_a_reader_that_is_out_of_date_changes_no_file(store):
         yield store.close()
 
     def files():
-        folder = shards.Shards.of(store.address).path("points")
+        folder = shards_of(store.address).path("points")
         return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     with child(reader) as other:

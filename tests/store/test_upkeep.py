@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from lookalike.core.spaces import Space
 from lookalike.store import base, open_store
 from lookalike.store.embedded import filter_indexes, shard_process, shard_upkeep
-from lookalike.store.embedded.shards import Shards
+from lookalike.store.embedded.registry import shards_of
 from support.children import child, may_fork
 from support.points import build_graphs_from, contents, engine_info, fill, keys_of, walks_a_graph
 
@@ -127,7 +127,7 @@ def test_records_are_compacted_and_get_no_graph(store, kept):
     before = contents(store, space=space)
     assert end_run(store)
     assert engine_info(store).indexed_vectors_count == 0
-    assert Shards.of(store.address).read("points", lambda shard: shard.occupancy.slots) == kept
+    assert shards_of(store.address).read("points", lambda shard: shard.occupancy.slots) == kept
     assert contents(store, space=space) == before
 
 
@@ -150,11 +150,32 @@ def test_only_the_label_and_keys_that_were_filtered_by_get_an_index(store, monke
 
     # The next writing run makes up for a build that the end of its search cut short.
     monkeypatch.setattr(filter_indexes, "_CLOSING_SECONDS", 0)
-    with Shards.of(store.address).turns.hold():
+    with shards_of(store.address).turns.hold():
         assert store.count("points", below("late", 9)) == 9
         store._indexer.finish()
     assert end_run(store)
     assert set(engine_info(store).payload_schema) == {"label", "used", "late"}
+
+
+def test_filter_indexes_are_loaded_by_the_first_filter_and_outlast_unfiltered_reads(store):
+    def loaded():
+        shards = shards_of(store.address)
+        return shards.read("points", lambda shard: set(shard.indexes), with_indexes=False)
+
+    fill(store, VECTORS[:700])
+    store.index_fields("points", {"label": "keyword"})
+    end_run(store)
+    before = contents(store)
+    for _ in range(2):
+        store.close()
+        assert contents(store) == before
+        assert store.count("points", base.among(keys_of(range(5)))) == 5
+        assert not loaded()
+        assert (
+            store.count("points", {"must": [{"key": "label", "match": {"value": "class1"}}]}) == 233
+        )
+        assert loaded() == {"label"}
+    assert not store.wants_graph("points")
 
 
 @pytest.mark.parametrize("schema", ["float", None])
@@ -224,7 +245,7 @@ def test_a_crash_at_any_step_of_replacing_a_collection_loses_nothing(store, monk
                 os._exit(0)
             return rename(path, target)
 
-        shards = Shards.of(store.address)
+        shards = shards_of(store.address)
         monkeypatch.setattr(shard_upkeep, "SMALL_SHARD_BYTES", 0)
         monkeypatch.setattr(Path, "rename", rename_or_die)
         with shards.writing("points", 0) as shard:

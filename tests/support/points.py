@@ -5,7 +5,7 @@ import uuid
 from lookalike.core.spaces import EUCLID
 from lookalike.store import base
 from lookalike.store.base import Layout
-from lookalike.store.embedded.shards import Shards
+from lookalike.store.embedded.registry import shards_of
 
 
 def keys_of(numbers):
@@ -36,7 +36,7 @@ def build_graphs_from(monkeypatch, points):
 
 def engine_info(store, name="points"):
     """What the engine itself says of an embedded collection."""
-    return Shards.of(store.address).read(name, lambda shard: shard.engine.info())
+    return shards_of(store.address).read(name, lambda shard: shard.engine.info())
 
 
 def walks_a_graph(store, name="points", space=EUCLID):
