@@ -10,7 +10,10 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.entries import Entry
 from ..core.names import natural_order
+from ..search.display.thumbnails import Card, Strip
 from .dataset import Dataset
+
+_SHOWN_IN_A_NOTEBOOK = 10
 
 ISSUES = {
     "blank": "Nothing, or next to nothing, is shown.",
@@ -96,7 +99,7 @@ class Findings(list[Finding]):
         return len({finding.key for finding in self})
 
     def of(self, issue: str) -> list[Finding]:
-        """Return the findings of one kind."""
+        """Return the findings of one `issue`, as in `findings.of("blurry")`."""
         return [finding for finding in self if finding.issue == issue]
 
     def balance(self) -> list[LabelCount]:
@@ -121,6 +124,17 @@ class Findings(list[Finding]):
         """The form that the command line prints."""
         about = {"images": len(self.dataset), "counts": self.counts, "notes": self.notes}
         return about | {"findings": [finding.to_json() for finding in self]}
+
+    def _repr_html_(self) -> str:
+        from ..search.display.sheet import notebook_html
+
+        strips = []
+        for issue, count in self.counts.items():
+            if shown := self.of(issue)[:_SHOWN_IN_A_NOTEBOOK]:
+                cards = [Card(each, each.id.rpartition("/")[2], each.reason) for each in shown]
+                strips.append(Strip(f"{issue.capitalize()}: {count:,}", None, cards))
+        nothing = Strip("", None, [], if_empty="Nothing was found wrong.")
+        return notebook_html(strips or [nothing], len(self))
 
 
 def rows_of(mask: Array) -> Iterable[int]:

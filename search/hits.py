@@ -151,9 +151,9 @@ class Hits(list[AnyHit]):
         return Strip(self.query, None if image is None else Card(image, "Query"), cards, kind=kind)
 
     def _repr_html_(self) -> str:
-        from .display.sheet import notebook_html
+        from .display.sheet import MOST_IN_A_NOTEBOOK, notebook_html
 
-        return notebook_html(self)
+        return notebook_html([self.as_strip(MOST_IN_A_NOTEBOOK)], len(self))
 
 
 class Matches(Hits[Match]):

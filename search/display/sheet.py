@@ -25,26 +25,26 @@ class Shown(Protocol):
 
 def write_contact_sheet(results: Sequence[Shown], path: str | os.PathLike[str]) -> Path:
     """Write one self-contained page that shows each query's hits, or each group of duplicates."""
-    return write_text(path, _render("sheet.html", results, MOST_ON_A_SHEET))
-
-
-def notebook_html(hits: Shown) -> str:
-    """Return a fragment whose styles touch nothing around it."""
-    return _render("notebook.html", [hits], MOST_IN_A_NOTEBOOK)
-
-
-def _render(template: str, results: Sequence[Shown], most: int) -> str:
-    strips, room = [], most
+    strips, room = [], MOST_ON_A_SHEET
     for hits in results:
         if room > 0:
             strips.append(hits.as_strip(room))
             room -= len(hits)
+    return write_text(path, _render("sheet.html", strips, sum(map(len, results))))
+
+
+def notebook_html(strips: Sequence[Strip], total: int) -> str:
+    """Return a fragment that shows some of `total` images. Its styles touch nothing around it."""
+    return _render("notebook.html", strips, total)
+
+
+def _render(template: str, strips: Sequence[Strip], total: int) -> str:
     return render(
         TEMPLATES / template,
         strips=strips,
         matches=any(strip.kind == "matches" for strip in strips),
         duplicates=any(strip.kind == "duplicates" for strip in strips),
         thumbnails=embed(strips),
-        total=sum(map(len, results)),
+        total=total,
         shown=sum(len(strip.cards) for strip in strips),
     )

@@ -48,6 +48,12 @@ def test_each_planted_fault_is_found_and_nothing_else(faulty, folder):
     assert findings.balance()[0] == ("coral", 15, {"train": 13, "test": 2})
 
 
+def test_a_notebook_shows_a_thumbnail_of_each_finding(faulty):
+    html = audited(faulty)._repr_html_()
+    assert html.count("<img") == len(PLANTED)
+    assert "<h3>Leak: 1</h3>" in html
+
+
 def test_a_server_needs_only_the_index_and_a_filter_narrows_the_audit(server, folder, tmp_path):
     server.index(copy := shutil.copytree(folder, tmp_path.resolve() / "copy"), DESCRIPTORS)
     shutil.rmtree(copy / "train/coral")
