@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
+# Each target sets up what it needs in .venv. Only Python 3.11 to 3.14 and make are required.
 PYTHON ?= python3
 BIN := .venv/bin
 
