@@ -13,7 +13,7 @@ from .inputs import Inputs
 
 USUAL = ["kernels", "indexing", "reindexing", "formats", "searching", "beside_faiss", "features"]
 ON_REQUEST = [
-    *("scale", "embedded", "cluster", "neural", "words"),
+    *("scale", "embedded", "server", "cluster", "neural", "words"),
     *("matching", "matching_speed", "duplicates", "audit", "papers"),
 ]
 

@@ -1,8 +1,4 @@
-"""Recall against time, beside faiss, and the floor that decoding and the engine set.
-
-`k_factor`'s default was chosen on crops of Wang's photographs,
-so these collections are cut from the other sets, where `--data` has them.
-"""
+"""Recall against time, beside faiss, and the floor that decoding and the engine set."""
 
 from functools import partial
 
@@ -11,12 +7,12 @@ import qdrant_edge as edge
 
 from lookalike.core.decoding import decode
 from lookalike.search import Searcher
+from lookalike.search.ranking.candidates import K_FACTOR
 
 from .indexing import index
-from .inputs import Inputs
-from .timing import side_by_side, spelt, timed, times
+from .timing import side_by_side, spelt, timed
 
-_K_FACTORS = (1, 1.5, 2, 4)
+_K_FACTORS = (1, 1.5, K_FACTOR, 4)
 _FAISS_SETTINGS = {
     "chi2": [(16, 12), (32, 20), (64, 30), (128, 40)],
     "d1": [(32, 20), (64, 40), (128, 60), (256, 120)],
@@ -37,7 +33,9 @@ def _engine_alone(store, searcher, distance, queries):
         edge.EdgeShard.load(str(store / "collections" / name))
         for name in (collection.info.name, records)
     ]
-    params = edge.SearchParams(hnsw_ef=20 + round(2 * space.graph.margin_for(collection.count)))
+    params = edge.SearchParams(
+        hnsw_ef=20 + round(K_FACTOR * space.graph.margin_for(collection.count))
+    )
 
     def search(image):
         vector = space.forward(collection.descriptor.describe(decode(image)).astype(np.float32))
@@ -51,25 +49,23 @@ def _engine_alone(store, searcher, distance, queries):
     return shards, lambda: list(map(search, queries))
 
 
-def curves(inputs, count, distance):
+def curves(inputs, store, count, distance):
+    """Yield the table for an index of `count` untuned crops."""
     from .peers.search import FaissSearch
 
-    others = Inputs(inputs.data, inputs.work, photographs=("holidays", "ukbench"))
-    queries, store = others.queries(200), inputs.fresh("beside-faiss")
-    source = others.shards(f"other-{count}", count)
-    _, summary = index(source, store, "lbp", "--distances", distance)
+    queries = inputs.untuned.queries(200)
     yield f"{count:,} crops, {distance}", "Time", "Top 10 found"
     with Searcher(store) as searcher:
         pages = searcher.snapshot().collection("lbp").scan()
         peer = FaissSearch(np.concatenate([page.vectors for page in pages]), "lbp", distance)
         building, _ = timed(peer.build)
-        ours = summary["graph_seconds"]
-        yield "Building the graph: Lookalike", f"{spelt(ours)}, {times(ours / building)}", ""
         yield "Building the graph: faiss", spelt(building), ""
-        tenth = [hits[-1].distance for hits in searcher.search_many(queries, exact=True)]
+        options = {"descriptors": "lbp", "distance": distance}
+        exact = searcher.search_many(queries, exact=True, **options)
+        tenth = [hits[-1].distance for hits in exact]
 
         def lookalike(k_factor):
-            answers = (searcher.search(query, k_factor=k_factor) for query in queries)
+            answers = (searcher.search(query, k_factor=k_factor, **options) for query in queries)
             return [[hit.distance for hit in hits] for hits in answers]
 
         def faiss(*settings):
@@ -107,14 +103,21 @@ def _plot(path, title, recalls, seconds):
     figure.savefig(path)
 
 
+def _in_a_new_index(inputs, distance):
+    source, store = inputs.untuned.shards("other-100000", 100_000), inputs.fresh("beside-faiss")
+    _, summary = index(source, store, "lbp", "--distances", distance)
+    yield from curves(inputs, store, 100_000, distance)
+    yield "Building the graph: Lookalike", spelt(summary["graph_seconds"]), ""
+
+
 def chi2(inputs):
     """`lbp`, from a query's bytes to its ten hits. The plot is written to the work folder."""
-    return curves(inputs, 100_000, "chi2")
+    return _in_a_new_index(inputs, "chi2")
 
 
 def d1(inputs):
     """The same under d1, where faiss searches the same logarithms by Manhattan distance."""
-    return curves(inputs, 100_000, "d1")
+    return _in_a_new_index(inputs, "d1")
 
 
 PARTS = [chi2, d1]

@@ -9,11 +9,13 @@ from functools import partial
 
 import httpx
 
+from lookalike.audit import audit
 from lookalike.core.distances import DISTANCES
 from lookalike.descriptors.specs import descriptor_class, descriptor_names
 from lookalike.evaluation import cross_validate, evaluate
-from lookalike.pipeline import export_index, index_images, reindex
-from lookalike.search import Searcher
+from lookalike.pipeline import check_index, export_index, index_images, reindex
+from lookalike.search import Searcher, Text
+from lookalike.search.duplicates.memory import forget
 
 from .indexing import index
 from .searching import default_index, large_index
@@ -36,8 +38,8 @@ def _serving(store):
             server.terminate()
 
 
-def _post(client, image, fields=None):
-    return client.post("api/search", files={"image": image}, data=fields).raise_for_status()
+def _post(client, image, fields=None, verb="search"):
+    return client.post(f"api/{verb}", files={"image": image}, data=fields).raise_for_status()
 
 
 def _flags(options):
@@ -60,18 +62,16 @@ def start_up(inputs):
         yield name, spelt(ours), f"`import {modules}`", spelt(theirs), times(ours / theirs)
 
 
-def _search_in_each_way(store, query, searches):
-    """Return each search's time in Python, through the web API as an upload, and as a command.
-
-    One way ends before the next begins, since only one process has an embedded store open.
-    """
+def _search_in_each_way(store, query, searches, verb="search"):
+    """Return each search's time in Python, through the web API as an upload, and as a command."""
     image = query.read_bytes()
     with Searcher(store) as searcher:
-        calls = (partial(searcher.search, image, **options) for options in searches)
+        calls = (partial(getattr(searcher, verb), image, **options) for options in searches)
         in_python = side_by_side(*calls, rounds=3)
     with _serving(store) as client:
-        on_the_web = side_by_side(*(partial(_post, client, image, o) for o in searches), rounds=3)
-    commands = [lookalike("search", query, *_flags(o), "--store", store).seconds for o in searches]
+        posts = (partial(_post, client, image, options, verb) for options in searches)
+        on_the_web = side_by_side(*posts, rounds=3)
+    commands = [lookalike(verb, query, *_flags(o), "--store", store).seconds for o in searches]
     return [map(spelt, spans) for spans in zip(in_python, on_the_web, commands, strict=True)]
 
 
@@ -91,10 +91,28 @@ def searches(inputs):
             "filtered": {"where": f"label={hits[0].label}"},
             "feedback": {"like": [hit.id for hit in hits[1:4]], "unlike": [hits[9].id]},
             "diffusion": {"rerank": "diffusion"},
+            "geometry": {"rerank": "geometry"},
+            "a later page": {"offset": 50},
             "exact": {"exact": True},
         }
         spans = _search_in_each_way(store, _query(inputs), kinds.values())
         yield from ((size, kind, *row) for kind, row in zip(kinds, spans, strict=True))
+        yield size, "match", *_search_in_each_way(store, _query(inputs), [{}], "match")[0]
+
+
+def words(inputs):
+    """A search by words, in 128 pictures. It needs the extra `meaning`."""
+    yield "Python", "Web API", "Command"
+    pictures = inputs.folder("pictures-128", 128, size=(384, 256))
+    store, text = inputs.index("meaning-128", pictures, "--descriptors", "meaning"), "a red bus"
+    with Searcher(store) as searcher, _serving(store) as client:
+        spans = side_by_side(
+            partial(searcher.search, Text(text)),
+            lambda: client.post("api/search", data={"text": text}).raise_for_status(),
+            partial(lookalike, "search", "--text", text, "--store", store),
+            rounds=3,
+        )
+    yield tuple(map(spelt, spans))
 
 
 def descriptors(inputs):
@@ -119,16 +137,24 @@ def distances(inputs):
     yield from ((f"`{name}`", *row) for name, row in zip(DISTANCES, spans, strict=True))
 
 
-def _duplicates_on_the_web(store):
+def _in_the_background(store, route):
     with _serving(store) as client:
         start = time.perf_counter()
-        while client.get("api/duplicates").raise_for_status().json()["pending"]:
+        while client.get(f"api/{route}").raise_for_status().json()["pending"]:
             time.sleep(0.2)
         return time.perf_counter() - start
 
 
+def _forget_duplicates(store):
+    with Searcher(store) as searcher:
+        forget(searcher.snapshot())
+
+
 def whole_index(inputs):
-    """Work over a whole index with the default descriptors. The web API has only one such."""
+    """Work over a whole index with the default descriptors.
+
+    What `duplicates` and `audit` remember of earlier searches is deleted before each.
+    """
     yield "Images", "Work", "Python", "Web API", "Command", "Its peak memory"
     out, batch = inputs.work / "export.parquet", sorted(inputs.wang.glob("*/*"))
     arguments = {"export": [out], "search": batch}
@@ -136,16 +162,25 @@ def whole_index(inputs):
         for words, call in {
             "info": lambda searcher: searcher.snapshot().info(),
             "reindex": lambda _, store=store: reindex(store),
+            "reindex --dry-run": lambda _, store=store: reindex(store, dry_run=True),
+            "check": lambda _, store=store: check_index(store),
             "search": lambda searcher: searcher.search_many(batch),
             "evaluate --fuse": partial(evaluate, fuse=True),
             "classify --descriptor hsv": partial(cross_validate, descriptor="hsv"),
             "duplicates": Searcher.duplicates,
+            "audit": audit,
             "export": lambda _, store=store: export_index(out, store),
         }.items():
             with Searcher(store) as searcher:
                 seconds, _ = timed(partial(call, searcher))
-            web = spelt(_duplicates_on_the_web(store)) if words == "duplicates" else ""
+            web = ""
+            if words in ("duplicates", "audit"):
+                _forget_duplicates(store)
+                web = spelt(_in_the_background(store, words))
+                _forget_duplicates(store)
             run = lookalike(*words.split(), *arguments.get(words, []), "--store", store)
+            if web:
+                _forget_duplicates(store)
             work = f"`{words}`{' by 1,000 pictures' * (words == 'search')}"
             yield size, work, spelt(seconds), web, spelt(run.seconds), f"{run.megabytes:,.0f} MB"
 
@@ -172,4 +207,4 @@ def crowd(inputs):
     yield f"{len(spans):,}", errors, spelt(spans[len(spans) // 2]), spelt(spans[-1])
 
 
-PARTS = [start_up, searches, descriptors, distances, whole_index, crowd]
+PARTS = [start_up, searches, words, descriptors, distances, whole_index, crowd]

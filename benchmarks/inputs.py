@@ -24,6 +24,11 @@ class Inputs:
         work.mkdir(parents=True, exist_ok=True)
 
     @cached_property
+    def untuned(self):
+        """Inputs cut from Holidays and UKBench, since searches were tuned on crops of Wang."""
+        return Inputs(self.data, self.work, photographs=("holidays", "ukbench"))
+
+    @cached_property
     def wang(self):
         """Wang's 1,000 photographs, or as many stand-ins of their size."""
         if self.data:
@@ -76,9 +81,9 @@ class Inputs:
                 path = folder / f"{start // per_shard:05}.parquet"
                 pq.write_table(pa.table(table | {"rare": ids % 1000}), path, per_group)
 
+            self._photographs  # noqa: B018  Loaded before the threads start.
             list(in_parallel(shard, range(0, count, per_shard)))
 
-        self._photographs  # noqa: B018  Loaded before the threads start.
         return self.once(name, write)
 
     def queries(self, count, least=0.25):

@@ -1,7 +1,7 @@
 """Queries beside a scan, and how much of the exact answer they find."""
 
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from lookalike.core.decoding import decode
 from lookalike.core.distances import DISTANCES
 from lookalike.descriptors import describe, parse_descriptor
-from lookalike.search import Searcher
+from lookalike.search import Searcher, Vector
 
 from .timing import side_by_side, spelt, timed, times
 
@@ -73,7 +73,7 @@ def large_index(inputs):
 
 
 def default_index(inputs):
-    return inputs.index("100k-default", inputs.shards("100k", 100_000))
+    return inputs.index("100k-default", inputs.untuned.shards("other-100000", 100_000))
 
 
 def queries(inputs):
@@ -89,15 +89,38 @@ def small_queries(inputs):
 
 
 def fused(inputs):
-    """The default descriptors, fused, over 100,000 crops."""
-    yield "Filter", "Query", "Top 10 found"
-    images = inputs.queries(200)
-    with Searcher(default_index(inputs)) as searcher:
-        searcher.search(images[0])
-        for kept, where in FILTERS.items():
-            seconds, found = timed(lambda w=where: [searcher.search(i, where=w) for i in images])
-            exact = searcher.search_many(images, where=where, exact=True)
-            yield kept, spelt(seconds / len(images)), f"{recall(found, exact):.3f}"
+    """The default descriptors, fused, over 100,000 untuned crops, beside one `lbp` query.
+
+    The queries are given as vectors, so describing is left out.
+    """
+    yield "Search", "Time", "Top 10 found", "Ratio"
+    source = inputs.untuned.shards("other-100000", 100_000)
+    of_lbp = inputs.index("other-100000-lbp", source, "--descriptors", "lbp")
+    images = inputs.untuned.queries(100)
+    with Searcher(default_index(inputs)) as both, Searcher(of_lbp) as single:
+
+        def as_vectors(searcher, *specs):
+            return [Vector({s: searcher.describe(image, s) for s in specs}) for image in images]
+
+        of_one, of_both = as_vectors(single, "lbp"), as_vectors(both, "covariance", "hsv")
+        rows = {
+            "`lbp`": (single, of_one, {}),
+            "Fused": (both, of_both, {}),
+            "Fused, filter keeps 50%": (both, of_both, {"where": "half=0"}),
+            "Fused, filter keeps 0.1%": (both, of_both, {"where": "rare=0"}),
+            "Diffusion": (both, of_both, {"rerank": "diffusion"}),
+        }
+
+        def ask(searcher, queries, options):
+            return [searcher.search(query, **options) for query in queries]
+
+        spans = side_by_side(*(partial(ask, *row) for row in rows.values()), rounds=3)
+        for (name, (searcher, queries, options)), seconds in zip(rows.items(), spans, strict=True):
+            found = ""
+            if "rerank" not in options:
+                exact = searcher.search_many(queries, exact=True, **options)
+                found = f"{recall(ask(searcher, queries, options), exact):.3f}"
+            yield name, spelt(seconds / len(images)), found, times(seconds / spans[0])
 
 
 def every_distance(inputs):
@@ -119,13 +142,19 @@ def every_distance(inputs):
 
 def batch(inputs):
     """1,000 queries of Wang's size, one by one and through `search_many`."""
-    yield "Index", "One by one", "Batch", "Cores busy in the batch"
-    images = [path.read_bytes() for path in sorted(inputs.wang.glob("*/*"))]
-    for name, store, descriptors in [
+    indexes = [
         ("Wang, default", inputs.index("wang-default", inputs.wang), None),
         ("100,000, `lbp`", large_index(inputs), "lbp"),
         ("100,000, default", default_index(inputs), None),
-    ]:
+    ]
+    return in_batches(inputs, indexes)
+
+
+def in_batches(inputs, indexes):
+    """Yield a row for each name, store and descriptors."""
+    yield "Index", "One by one", "Batch", "Cores busy in the batch"
+    images = [path.read_bytes() for path in sorted(inputs.wang.glob("*/*"))]
+    for name, store, descriptors in indexes:
         with Searcher(store) as searcher:
             searcher.search(images[0], descriptors=descriptors)
             singly, _ = timed(

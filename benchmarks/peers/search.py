@@ -7,7 +7,7 @@ from lookalike.core.decoding import decode
 from lookalike.core.distances import build_metric
 from lookalike.descriptors import parse_descriptor
 
-_EXACT = {
+EXACT = {
     "chi2": lambda query, rows: (np.square(rows - query) / (rows + query + 1e-30)).sum(axis=1) / 2,
     "d1": lambda query, rows: (np.abs(rows - query) / (rows + query + 1e-5)).sum(axis=1),
 }
@@ -17,7 +17,7 @@ class FaissSearch:
     """Holds vectors and graph in memory. It borrows our decoder, descriptor and map."""
 
     def __init__(self, vectors, descriptor, distance):
-        self.vectors, self.exact = vectors, _EXACT[distance]
+        self.vectors, self.exact = vectors, EXACT[distance]
         self.descriptor = parse_descriptor(descriptor)
         self.space = build_metric(distance, "histogram").space
 
