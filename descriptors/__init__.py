@@ -20,7 +20,16 @@ __all__ = [
 
 
 def describe(image: ImageLike, descriptor: str, *, max_side: int = MAX_SIDE) -> Floats:
-    """Return the float32 vector of one image: a path, a URL, bytes, a Pillow image or an array."""
+    """Return the float32 vector of one image, without any index.
+
+    Args:
+        image: A path, a URL, bytes, a Pillow image or an array.
+        descriptor: A name with any options, such as `"hsv"` or `"wavelet:levels=4"`.
+        max_side: A larger picture is first reduced to this. 0 is no limit.
+
+    Example:
+        `histogram = describe("query.jpg", "lbp")`
+    """
     method = parse_descriptor(descriptor)
     if isinstance(method, FittedDescriptor):
         raise UsageError(

@@ -33,7 +33,11 @@ def understands_text(spec: str) -> bool:
 
 
 def parse_descriptor(spec: str) -> Descriptor:
-    """Build the descriptor that a spec names."""
+    """Build the descriptor that a `spec` names: its name, and any options after a colon.
+
+    >>> parse_descriptor("wavelet:levels=4").size
+    26
+    """
     name, *settings = (part.strip() for part in spec.split(":"))
     method = descriptor_class(name.lower())
     allowed = options(method)

@@ -54,6 +54,7 @@ def default_weights(specs: Sequence[str], before: Mapping[str, float]) -> dict[s
 
 def _largest_set(specs: Sequence[str]) -> Mapping[str, float]:
     """Return the classical members of a set. Keypoints and networks have rules of their own."""
+    # `_is_network` would import the network's module, which a run without it should not pay for.
     fused = (
         {spec: weight for spec, weight in members.items() if spec not in (KEYPOINTS, MEANING)}
         for members in SETS.values()

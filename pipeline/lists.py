@@ -125,7 +125,7 @@ class _Columns:
         return self.free(f"_{name}") if name in self.metadata else name
 
     def values(self, entries: Sequence[Entry]) -> dict[str, list[Any]]:
-        """Return each column's values. `id`, `uri` and `label` come first, so `index` picks them."""
+        """Return each column's values. `id`, `uri` and `label` are first, for `index` to pick."""
         labels = [[*e.labels] if self.label in self.lists else e.label for e in entries]
         found: dict[str, list[Any]] = {
             self.free("id"): [entry.id for entry in entries],

@@ -243,6 +243,10 @@ class Searcher:
             descriptors: Those that propose the suspects. By default, keypoints and thumbnails.
             threshold: Leave out copies whose `distance` from the first is greater, from 0 to 1.
             where: Compare only the images that pass this filter.
+            progress: Whether to show a bar. By default, in a terminal or notebook.
+
+        Example:
+            `[hit.uri for group in searcher.duplicates() for hit in group if hit.copy_of]`
         """
         from .duplicates import Request, find_duplicates
 

@@ -83,7 +83,11 @@ class Reproduction:
         return vars(self) | {"results": [result.to_json() for result in self.results]}
 
     def write_report(self, folder: Location) -> Path:
-        """Write one HTML page, with its figures and tables as files beside it. Return the page."""
+        """Write one HTML page in `folder`, with its figures and tables beside it. Return the page.
+
+        Example:
+            `reproduce("lbp-variants", "wang").write_report("report")`
+        """
         from ..reports.report import Facts, Section, write_page
 
         sections = []
@@ -114,6 +118,9 @@ def reproduce(
         data: One or more labelled folders or tables, each studied apart. A folder that holds the
             paper's sets under their usual names, such as `coil20` and `orl`, stands for those.
         progress: Whether to show a bar. By default, in a terminal or notebook.
+
+    Example:
+        `reproduce("lbp-variants", "wang").write_report("report")`
     """
     from .trial import Trial
 

@@ -41,7 +41,7 @@ def describe_labels(
 ) -> dict[str, Floats]:
     """Return the vectors of some of `label_queries`, by descriptor."""
     scorer = Scorer(index, specs, weights=[1] * len(specs))
-    texts = [Text.of_label(query.id) for query in queries]
+    texts = [query.text for query in queries if isinstance(query, LabelQuery)]
     return dict(zip(specs, query_vectors(scorer, texts), strict=True))
 
 

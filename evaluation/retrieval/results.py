@@ -28,7 +28,11 @@ class Scores(ScoreRows):
         return summary(self)
 
     def write_report(self, folder: str | os.PathLike[str]) -> Path:
-        """Write one HTML page, with its figures and tables as files beside it. Return the page."""
+        """Write one HTML page in `folder`, with its figures and tables beside it. Return the page.
+
+        Example:
+            `evaluate(searcher).write_report("report")`
+        """
         from ..reports.score_report import write_report  # It loads Matplotlib.
 
         return write_report(self, folder)

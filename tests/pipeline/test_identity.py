@@ -277,7 +277,7 @@ def test_planning_takes_no_more_steps_for_each_image_of_a_larger_index(tmp_path,
 
     def counting(self):
         begin(self)
-        self._database.set_progress_handler(lambda: steps.append(1), 100)
+        self._connection.set_progress_handler(lambda: steps.append(1), 100)
 
     def steps_for_each(count):
         folder = tmp_path / str(count)

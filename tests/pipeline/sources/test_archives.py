@@ -205,7 +205,7 @@ def test_a_format_that_is_passed_over_is_named(caplog):
 
 
 def test_a_lost_shard_meets_the_guard_on_removals(embedded, monkeypatch):
-    monkeypatch.setattr(guards, "_MOST_IMAGES", 2)
+    monkeypatch.setattr(guards, "_MAX_LOST_IMAGES", 2)
     write("set/0.zip", numbered(IMAGES[:2]))
     lost = Path(write("set/1.tar", numbered(IMAGES[2:])))
     embedded.index("set", "hsv")
