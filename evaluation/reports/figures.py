@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -164,7 +164,7 @@ def confusion_chart(
     cell = 0.36 if numbered else max(0.1, min(0.2, 7 / count))
 
     def draw(axes: Axes) -> None:
-        colormap = LinearSegmentedColormap.from_list("", [(_COLOURS[0], 0), (_COLOURS[0], 1)])
+        colormap = LinearSegmentedColormap.from_list("", [to_rgba(_COLOURS[0], a) for a in (0, 1)])
         # The square root makes small fractions visible.
         axes.imshow(np.sqrt(shares), colormap, vmin=0, vmax=1, interpolation="none")
         names, size = list(map(_short_label, classes)), min(9, cell * 65)

@@ -95,10 +95,9 @@ class EmbeddedStore(Store):
         self, collection: str, keys: Sequence[str], space: str | None = None, fields: Fields = False
     ) -> Points:
         def retrieve(shard: OpenShard) -> Points:
-            asked = list(keys)
-            records = shard.engine.retrieve(asked, fields, [space] if space else False)
+            records = shard.engine.retrieve(list(keys), fields, [space] if space else False)
             # The engine keeps their order, and reading each record's id back as text is slow.
-            known = asked if len(records) == len(asked) else None
+            known = list(keys) if len(records) == len(keys) else None
             return Points.from_records(records, space, fields, known)
 
         return self._read(collection, None, retrieve)
